@@ -1,0 +1,63 @@
+//! A campaign after checking: every name is resolved and every file is read.
+
+use glitchwright_cpu::{Patch, Setup};
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub setup: Setup,
+    /// Whether the memory map came from the firmware, because the file gave none.
+    pub map_is_derived: bool,
+    /// In the order of the file. No address belongs to two stops.
+    pub stops: Vec<Stop>,
+    /// Memory that is compared with the golden run's.
+    pub outputs: Vec<Output>,
+    /// Memory contents that must all hold for a forbidden stop to count as a bypass.
+    pub confirm: Vec<Patch>,
+    pub vectors: Vec<Vector>,
+    pub faults: FaultSpace,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stop {
+    pub name: String,
+    pub addresses: Vec<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Output {
+    /// The place as the file spells it.
+    pub name: String,
+    pub address: u32,
+    pub size: u32,
+}
+
+/// One input to the firmware, and what must come of it.
+#[derive(Clone, Debug)]
+pub struct Vector {
+    pub name: String,
+    pub writes: Vec<Write>,
+    /// An index into [`Plan::stops`].
+    pub expect: usize,
+    /// Indices into [`Plan::stops`].
+    pub forbid: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Write {
+    /// The place as the file spells it.
+    pub name: String,
+    pub patch: Patch,
+    /// The write waits until the PC first arrives here.
+    pub when: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FaultSpace {
+    /// Ascending, distinct, from 1 to 16.
+    pub skip_widths: Vec<u8>,
+    pub order: u32,
+    pub max_instructions: Option<u32>,
+    pub horizon: Option<u32>,
+    /// Snapshots along each golden run.
+    pub rungs: u32,
+}
