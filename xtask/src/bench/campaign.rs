@@ -1,0 +1,99 @@
+//! Runs one campaign with the release binary, and measures the process.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use wait4::Wait4;
+use xshell::{Shell, cmd};
+
+use super::OUTPUT;
+use super::workloads::Workload;
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    /// User and system time.
+    pub cpu_seconds: f64,
+    pub wall_seconds: f64,
+    pub peak_bytes: u64,
+}
+
+pub struct Measured {
+    pub cost: Cost,
+    /// Of all orders together, since the cost covers them all.
+    pub runs: u64,
+    pub golden_length: u64,
+    pub results_json: String,
+}
+
+#[derive(Deserialize)]
+struct Results {
+    complete: bool,
+    vectors: Vec<Vector>,
+}
+
+#[derive(Deserialize)]
+struct Vector {
+    name: String,
+    golden: Golden,
+    orders: Vec<Order>,
+}
+
+#[derive(Deserialize)]
+struct Golden {
+    instructions: u64,
+}
+
+#[derive(Deserialize)]
+struct Order {
+    runs: u64,
+}
+
+pub fn measure(sh: &Shell, binary: &Path, workload: &Workload, jobs: u32) -> Result<Measured> {
+    let Workload {
+        name,
+        campaign,
+        vector,
+        ..
+    } = *workload;
+    let (order, jobs) = (workload.order.to_string(), jobs.to_string());
+    let out = format!("{OUTPUT}/{name}-jobs{jobs}");
+    sh.remove_path(&out)?;
+    let run = cmd!(
+        sh,
+        "{binary} run {campaign} --out {out} --vector {vector} --order {order} --jobs {jobs}"
+    );
+    eprintln!("$ {run}");
+    let cost = cost_of(run.into())?;
+
+    let results_json = sh.read_file(format!("{out}/results.json"))?;
+    let results: Results = serde_json::from_str(&results_json)?;
+    ensure!(results.complete, "the results in {out} are incomplete");
+    let results = results.vectors.iter().find(|found| found.name == vector);
+    let results = results.with_context(|| format!("the results in {out} lack `{vector}`"))?;
+    Ok(Measured {
+        cost,
+        runs: results.orders.iter().map(|order| order.runs).sum(),
+        golden_length: results.golden.instructions,
+        results_json,
+    })
+}
+
+fn cost_of(mut campaign: Command) -> Result<Cost> {
+    let start = Instant::now();
+    let ended = campaign.stdout(Stdio::null()).spawn()?.wait4()?;
+    let wall_seconds = start.elapsed().as_secs_f64();
+    // Status 1 reports exploitable runs, which the workloads have.
+    ensure!(
+        matches!(ended.status.code(), Some(0 | 1)),
+        "the campaign failed ({})",
+        ended.status
+    );
+    Ok(Cost {
+        cpu_seconds: (ended.rusage.utime + ended.rusage.stime).as_secs_f64(),
+        wall_seconds,
+        peak_bytes: ended.rusage.maxrss,
+    })
+}

@@ -1,0 +1,95 @@
+//! Builds and runs the baseline, `tools/unicorn-ladder`.
+
+use anyhow::{Context, Result, bail, ensure};
+use object::elf::PT_LOAD;
+use object::read::elf::{ElfFile32, ProgramHeader};
+use object::{Architecture, LittleEndian, Object, ObjectSymbol};
+use xshell::{Shell, cmd};
+
+use super::OUTPUT;
+use super::workloads::Baseline;
+use crate::prerequisites::{self, HOST_GCC, UNICORN_HEADERS, UNICORN_LIBRARY};
+
+pub const REPEATS: usize = 3;
+
+/// The ladder's memory map is fixed.
+const FLASH_SIZE: usize = 16 * 1024;
+
+type Elf<'a> = ElfFile32<'a, LittleEndian>;
+
+pub fn build(sh: &Shell) -> Result<()> {
+    prerequisites::install(sh, &[HOST_GCC])?;
+    prerequisites::fetch_unicorn(sh)?;
+    cmd!(
+        sh,
+        "gcc -O2 -I {UNICORN_HEADERS} tools/unicorn-ladder/unicorn_ladder.c {UNICORN_LIBRARY}
+            -lpthread -lm -o {OUTPUT}/unicorn_ladder"
+    )
+    .run()?;
+    Ok(())
+}
+
+/// The median of the ladder's runs per CPU second.
+pub fn rate(sh: &Shell, baseline: &Baseline, golden_length: u64) -> Result<f64> {
+    let bytes = sh.read_binary_file(baseline.firmware)?;
+    let elf = Elf::parse(&bytes)?;
+    let (isa, flash_base) = match elf.architecture() {
+        Architecture::Arm => ("arm", 0),
+        Architecture::Riscv32 => ("rv", 0x8000_0000),
+        other => bail!("the ladder cannot run {other:?} code"),
+    };
+    let flash = format!("{OUTPUT}/flash.bin");
+    sh.write_file(&flash, flash_image(&elf, flash_base)?)?;
+
+    let mut ladder = sh
+        .cmd(sh.current_dir().join(OUTPUT).join("unicorn_ladder"))
+        .args([isa, &flash, baseline.input, &code_address(elf.entry())]);
+    for stop in baseline.stops {
+        let symbol = elf
+            .symbol_by_name(stop)
+            .with_context(|| format!("no symbol `{stop}`"))?;
+        ladder = ladder.arg(code_address(symbol.address()));
+    }
+    let ladder = ladder
+        .args([golden_length.to_string(), baseline.sampled_runs.to_string()])
+        .ignore_status();
+
+    eprintln!("$ {ladder}");
+    let mut rates = [0.0; REPEATS];
+    for rate in &mut rates {
+        // A ladder that fails prints its reason in place of a rate.
+        let output = ladder.read()?;
+        *rate = output
+            .parse()
+            .with_context(|| format!("the ladder printed {output:?}"))?;
+    }
+    rates.sort_by(f64::total_cmp);
+    Ok(rates[REPEATS / 2])
+}
+
+/// In hexadecimal, without the Thumb bit.
+fn code_address(address: u64) -> String {
+    format!("{:x}", address & !1)
+}
+
+/// The loadable segments at their load addresses, in erased flash.
+fn flash_image(elf: &Elf, base: u32) -> Result<Vec<u8>> {
+    let mut flash = vec![0xff; FLASH_SIZE];
+    for segment in elf.elf_program_headers() {
+        let bytes = segment
+            .data(LittleEndian, elf.data())
+            .ok()
+            .context("a segment is cut short")?;
+        if segment.p_type(LittleEndian) != PT_LOAD || bytes.is_empty() {
+            continue;
+        }
+        let address = segment.p_paddr(LittleEndian);
+        let offset = address.wrapping_sub(base) as usize;
+        ensure!(
+            offset + bytes.len() <= FLASH_SIZE,
+            "the segment at {address:#x} is outside the ladder's flash"
+        );
+        flash[offset..][..bytes.len()].copy_from_slice(bytes);
+    }
+    Ok(flash)
+}

@@ -1,0 +1,41 @@
+//! `cargo xtask test`: everything that CI checks.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::{files, firmware, prerequisites};
+
+/// C that is kept byte for byte, because recorded figures depend on it. Only style is exempt.
+const FROZEN_C: [&str; 2] = ["tools/unicorn-ladder", "tests/cases"];
+
+pub fn run_all(sh: &Shell) -> Result<()> {
+    prerequisites::install(sh, prerequisites::ALL)?;
+    prerequisites::fetch_unicorn(sh)?;
+    cmd!(sh, "cargo fmt --all --check").run()?;
+    cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run()?;
+    lint_c(sh)?;
+    firmware::check(sh)?;
+    cmd!(sh, "cargo test --workspace").run()?;
+    Ok(())
+}
+
+fn lint_c(sh: &Shell) -> Result<()> {
+    let mut sources = Vec::new();
+    for folder in ["firmware", "tools", "tests"] {
+        sources.extend(files::find(sh, folder, &["c"])?);
+    }
+    let (frozen, maintained): (Vec<_>, Vec<_>) = sources
+        .into_iter()
+        .partition(|path| FROZEN_C.iter().any(|folder| path.starts_with(folder)));
+
+    for (sources, style) in [(maintained, Some("--enable=style")), (frozen, None)] {
+        cmd!(
+            sh,
+            "cppcheck --quiet --error-exitcode=1 --std=c11 --inline-suppr
+                --suppressions-list=xtask/cppcheck-suppressions.txt -I firmware/common
+                --enable=warning,performance,portability {style...} {sources...}"
+        )
+        .run()?;
+    }
+    Ok(())
+}

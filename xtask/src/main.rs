@@ -1,0 +1,48 @@
+//! The project's own chores, run as `cargo xtask`.
+
+mod bench;
+mod checks;
+mod files;
+mod firmware;
+mod prerequisites;
+
+use anyhow::Result;
+use clap::Parser;
+use xshell::Shell;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
+enum Task {
+    /// Install missing tools, then run every lint and test
+    Test,
+    /// Rebuild the reference firmware's images and input vectors
+    Firmware {
+        /// Build nothing, and fail if a committed file is out of date
+        #[arg(long)]
+        check: bool,
+    },
+    /// Measure campaigns beside a Unicorn baseline, and print a Markdown table
+    Bench {
+        /// Run only the workloads whose names contain this
+        filter: Option<String>,
+    },
+}
+
+fn main() -> Result<()> {
+    let task = Task::parse();
+    let sh = shell_at_root()?;
+    match task {
+        Task::Test => checks::run_all(&sh),
+        Task::Firmware { check: true } => firmware::check(&sh),
+        Task::Firmware { check: false } => firmware::rebuild(&sh),
+        Task::Bench { filter } => bench::run(&sh, filter.as_deref().unwrap_or_default()),
+    }
+}
+
+/// Every path in this crate is relative to the root of the repository.
+fn shell_at_root() -> Result<Shell> {
+    let sh = Shell::new()?;
+    let root = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+    sh.change_dir(std::fs::canonicalize(root)?);
+    Ok(sh)
+}

@@ -1,0 +1,139 @@
+//! Installs the tools that the tasks need, when they are missing.
+
+use anyhow::{Context, Result, ensure};
+use xshell::{Shell, cmd};
+
+use crate::files;
+
+pub struct Tool {
+    /// The command, to which `--version` is added to see whether it works.
+    command: &'static [&'static str],
+    debian_package: &'static str,
+}
+
+const fn tool(command: &'static [&'static str], debian_package: &'static str) -> Tool {
+    Tool {
+        command,
+        debian_package,
+    }
+}
+
+pub const ARM_GCC: Tool = tool(&["arm-none-eabi-gcc"], "gcc-arm-none-eabi");
+pub const RISCV_GCC: Tool = tool(&["riscv64-unknown-elf-gcc"], "gcc-riscv64-unknown-elf");
+pub const HOST_GCC: Tool = tool(&["gcc"], "build-essential");
+const PIP: Tool = tool(&["python3", "-m", "pip"], "python3-pip");
+
+pub const ALL: &[Tool] = &[
+    ARM_GCC,
+    RISCV_GCC,
+    HOST_GCC,
+    PIP,
+    tool(&["qemu-system-arm"], "qemu-system-arm"),
+    tool(&["qemu-system-riscv32"], "qemu-system-misc"),
+    tool(&["cppcheck"], "cppcheck"),
+];
+
+pub const UNICORN_VERSION: &str = "2.1.4";
+pub const UNICORN_HEADERS: &str = "target/unicorn/include";
+pub const UNICORN_LIBRARY: &str = "target/unicorn/lib/libunicorn.a";
+
+impl Tool {
+    pub const fn program(&self) -> &'static str {
+        self.command[0]
+    }
+
+    fn works(&self, sh: &Shell) -> bool {
+        let probe = sh
+            .cmd(self.program())
+            .args(&self.command[1..])
+            .arg("--version");
+        probe.output().is_ok()
+    }
+}
+
+/// Installs the missing `tools` with apt-get, or fails with their names where there is none.
+pub fn install(sh: &Shell, tools: &[Tool]) -> Result<()> {
+    let missing: Vec<_> = tools.iter().filter(|tool| !tool.works(sh)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let names: Vec<_> = missing
+        .iter()
+        .map(|tool| {
+            format!(
+                "\n  {} (Debian: {})",
+                tool.command.join(" "),
+                tool.debian_package
+            )
+        })
+        .collect();
+    let remedy = format!("install these tools, then try again:{}", names.concat());
+    ensure!(cmd!(sh, "apt-get --version").output().is_ok(), remedy);
+
+    let packages = missing.iter().map(|tool| tool.debian_package);
+    apt_install(sh, packages).context(remedy)
+}
+
+fn apt_install<'a>(sh: &Shell, packages: impl Iterator<Item = &'a str>) -> Result<()> {
+    let is_root = cmd!(sh, "id -u").read()? == "0";
+    let apt_get = || {
+        let env = if is_root {
+            cmd!(sh, "env")
+        } else {
+            cmd!(sh, "sudo env")
+        };
+        env.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-q"])
+    };
+    apt_get().arg("update").run()?;
+    apt_get()
+        .args(["install", "--yes", "--no-install-recommends"])
+        .args(packages)
+        .run()?;
+    Ok(())
+}
+
+/// Unpacks Unicorn's static library and headers from its Python wheel into `target/unicorn/`.
+pub fn fetch_unicorn(sh: &Shell) -> Result<()> {
+    if sh.path_exists(UNICORN_LIBRARY) {
+        return Ok(());
+    }
+    install(sh, &[PIP])?;
+
+    // Unpacked aside and then moved, so that an interrupted fetch never looks complete.
+    let staging = "target/unicorn-wheel";
+    sh.remove_path(staging)?;
+    cmd!(
+        sh,
+        "python3 -m pip download --quiet --disable-pip-version-check --no-deps
+            --only-binary :all: --dest {staging} unicorn=={UNICORN_VERSION}"
+    )
+    .run()?;
+    let wheel = files::find(sh, staging, &["whl"])?
+        .pop()
+        .context("pip saved no Unicorn wheel")?;
+    cmd!(sh, "python3 -m zipfile --extract {wheel} {staging}").run()?;
+    sh.remove_path("target/unicorn")?;
+    cmd!(sh, "mv {staging}/unicorn target/unicorn").run()?;
+    sh.remove_path(staging)?;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_apt_the_missing_tools_are_named() -> Result<()> {
+        let sh = Shell::new()?;
+        let empty = sh.create_temp_dir()?;
+        sh.set_var("PATH", empty.path());
+        let error = install(&sh, &[ARM_GCC, PIP]).unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "install these tools, then try again:\n  \
+             arm-none-eabi-gcc (Debian: gcc-arm-none-eabi)\n  \
+             python3 -m pip (Debian: python3-pip)"
+        );
+        Ok(())
+    }
+}
