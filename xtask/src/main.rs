@@ -6,6 +6,8 @@ mod files;
 mod firmware;
 mod prerequisites;
 
+use std::process::ExitCode;
+
 use anyhow::Result;
 use clap::Parser;
 use xshell::Shell;
@@ -28,8 +30,17 @@ enum Task {
     },
 }
 
-fn main() -> Result<()> {
-    let task = Task::parse();
+fn main() -> ExitCode {
+    match run(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(task: Task) -> Result<()> {
     let sh = shell_at_root()?;
     match task {
         Task::Test => checks::run_all(&sh),
