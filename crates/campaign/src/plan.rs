@@ -1,7 +1,14 @@
 //! A campaign after checking: every name is resolved and every file is read.
 
-use glitchwright_cpu::{Patch, Setup};
+use std::sync::Arc;
 
+use glitchwright_cpu::{Patch, Setup};
+use miette::{NamedSource, SourceSpan};
+
+use crate::firmware::Firmware;
+
+/// Made by [`Plan::load`]. The image, writes, outputs and confirmations all lie in mapped memory,
+/// though one of them may cross from a region into the next.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub setup: Setup,
@@ -15,6 +22,21 @@ pub struct Plan {
     pub confirm: Vec<Patch>,
     pub vectors: Vec<Vector>,
     pub faults: FaultSpace,
+    pub firmware: Arc<Firmware>,
+    /// The firmware's path as the file spells it.
+    pub firmware_name: String,
+    /// The campaign file's path and text, which the spans in this plan point into.
+    pub source: NamedSource<Arc<String>>,
+    /// Every file that was read, once: the campaign file, the firmware, then the rest.
+    pub inputs: Vec<Input>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Input {
+    /// As the campaign file spells it; for the campaign file itself, its name without the folder.
+    pub name: String,
+    /// In lower-case hex.
+    pub sha256: String,
 }
 
 #[derive(Clone, Debug)]
@@ -40,6 +62,8 @@ pub struct Vector {
     pub expect: usize,
     /// Indices into [`Plan::stops`].
     pub forbid: Vec<usize>,
+    /// The value of `expect` in [`Plan::source`].
+    pub span: SourceSpan,
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +81,8 @@ pub struct FaultSpace {
     pub skip_widths: Vec<u8>,
     pub order: u32,
     pub max_instructions: Option<u32>,
+    /// The value of `max_instructions` in [`Plan::source`].
+    pub max_instructions_span: Option<SourceSpan>,
     pub horizon: Option<u32>,
     /// Snapshots along each golden run.
     pub rungs: u32,

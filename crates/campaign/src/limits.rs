@@ -1,0 +1,25 @@
+//! Every limit on a campaign. `docs/campaign-file.md` lists them for users.
+
+const MIB: u64 = 1 << 20;
+
+pub const MAX_CAMPAIGN_FILE_BYTES: u64 = 4 * MIB;
+/// For the firmware and for each input file.
+pub const MAX_FILE_BYTES: u64 = 256 * MIB;
+/// Debug information, once decompressed.
+pub const MAX_DEBUG_BYTES: u64 = 1024 * MIB;
+/// For the image; and, apart from it, for all writes, confirmations and outputs together.
+pub const MAX_DATA_BYTES: u64 = 256 * MIB;
+
+pub const MAX_REGIONS: usize = 256;
+pub const MAX_MEMORY_BYTES: u64 = 2048 * MIB;
+/// Regions with a `fill` other than zero cost real memory even when the firmware leaves them alone.
+pub const MAX_FILLED_BYTES: u64 = 256 * MIB;
+
+pub const MAX_STOPS: usize = 255;
+pub const MAX_VECTORS: usize = 10_000;
+
+pub const MAX_SKIP_WIDTH: u8 = 16;
+pub const MAX_ORDER: u32 = 8;
+/// For `max_instructions` and `horizon`.
+pub const MAX_TICKS: u32 = (1 << 31) - 1;
+pub const MAX_RUNGS: u32 = 4096;

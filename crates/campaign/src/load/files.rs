@@ -1,0 +1,115 @@
+//! Reads a campaign's files, and keeps a digest of each for the evidence.
+
+use std::{
+    collections::HashSet,
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use sha2::{Digest, Sha256};
+
+use super::{Problem, error::Checked, schema::Text};
+use crate::{
+    firmware::Firmware,
+    limits::{MAX_CAMPAIGN_FILE_BYTES, MAX_FILE_BYTES},
+    plan::Input,
+};
+
+pub(super) struct Files<'a> {
+    campaign: &'a Path,
+    read: &'a dyn Fn(&Path) -> io::Result<Vec<u8>>,
+    inputs: Vec<Input>,
+    seen: HashSet<String>,
+}
+
+/// Stops just past the limit, since a device or a pipe has no length to check first.
+pub(super) fn read_from_disk(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    if file.metadata()?.len() > MAX_FILE_BYTES {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    let mut bytes = Vec::new();
+    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+impl<'a> Files<'a> {
+    pub fn new(campaign: &'a Path, read: &'a dyn Fn(&Path) -> io::Result<Vec<u8>>) -> Self {
+        Self {
+            campaign,
+            read,
+            inputs: Vec::new(),
+            seen: HashSet::new(),
+        }
+    }
+
+    pub fn campaign(&mut self) -> Result<String, Problem> {
+        let path = self.campaign.to_owned();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let bytes = match self.fetch(&name, &path, MAX_CAMPAIGN_FILE_BYTES) {
+            Err(Problem::Unreadable { path, cause }) => {
+                Err(Problem::UnreadableCampaign { path, cause })
+            }
+            other => other,
+        }?;
+        if bytes.starts_with(&object::elf::ELFMAG) {
+            return Err(Problem::FirmwareAsCampaign(path));
+        }
+        match str::from_utf8(&bytes) {
+            Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+            Err(error) => {
+                let line = bytes[..error.valid_up_to()]
+                    .split(|&byte| byte == b'\n')
+                    .count();
+                Err(Problem::NotUtf8 { path, line })
+            }
+        }
+    }
+
+    pub fn firmware(&mut self, name: &Text) -> Checked<Firmware> {
+        Firmware::parse(&self.bytes(name)?).map_err(|cause| {
+            Problem::Firmware {
+                name: name.to_string(),
+                cause,
+            }
+            .at(name.span())
+        })
+    }
+
+    pub fn bytes(&mut self, name: &Text) -> Checked<Vec<u8>> {
+        let folder = self.campaign.parent().unwrap_or(Path::new(""));
+        self.fetch(name.get_ref(), &folder.join(name.get_ref()), MAX_FILE_BYTES)
+            .map_err(|problem| problem.at(name.span()))
+    }
+
+    pub fn into_inputs(self) -> Vec<Input> {
+        self.inputs
+    }
+
+    fn fetch(&mut self, name: &str, path: &Path, limit: u64) -> Result<Vec<u8>, Problem> {
+        let bytes = match (self.read)(path) {
+            Ok(bytes) if bytes.len() as u64 <= limit => bytes,
+            Err(cause) if cause.kind() != io::ErrorKind::FileTooLarge => {
+                return Err(Problem::Unreadable {
+                    path: path.to_owned(),
+                    cause,
+                });
+            }
+            _ => {
+                return Err(Problem::FileTooLarge {
+                    path: path.to_owned(),
+                    limit,
+                });
+            }
+        };
+        if self.seen.insert(name.to_owned()) {
+            let sha256 = hex::encode(Sha256::digest(&bytes));
+            self.inputs.push(Input {
+                name: name.to_owned(),
+                sha256,
+            });
+        }
+        Ok(bytes)
+    }
+}

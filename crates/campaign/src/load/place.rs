@@ -1,0 +1,195 @@
+//! Places: `symbol`, `symbol+offset`, `symbol-offset` or an address.
+
+use std::ops::Range;
+
+use glitchwright_cpu::{Cpu, Region};
+use toml::Spanned;
+
+use super::{Problem, error::Checked, schema::Scalar, spelling, suggest::Suggestion};
+use crate::firmware::Firmware;
+
+pub(super) struct Place {
+    /// As the file spells it; a TOML integer is shown in hex.
+    pub name: String,
+    pub address: u32,
+    /// The bytes from here to the end of the symbol, if it has a size and the place lies in it.
+    pub room: Option<u32>,
+}
+
+/// Resolves places and holds them against the memory map.
+pub(super) struct Places<'a> {
+    pub firmware: &'a Firmware,
+    pub cpu: Cpu,
+    pub regions: &'a [Region],
+}
+
+pub(super) fn resolve(firmware: &Firmware, value: &Spanned<&Scalar>) -> Checked<Place> {
+    let place = match value.get_ref() {
+        Scalar::Integer(number) => match u32::try_from(*number) {
+            Ok(address) => Ok(Place {
+                name: format!("{address:#010x}"),
+                address,
+                room: None,
+            }),
+            Err(_) => Err(Problem::NoSuchAddress(number.to_string())),
+        },
+        Scalar::Text(text) => resolve_text(firmware, text.trim()),
+    };
+    place.map_err(|problem| problem.at(value.span()))
+}
+
+fn resolve_text(firmware: &Firmware, text: &str) -> Result<Place, Problem> {
+    let malformed = || Problem::Malformed {
+        text: text.to_owned(),
+        what: "a place",
+        examples: "`\"main\"`, `\"main+0x10\"` or `0x08000100`",
+    };
+    let number = |digits| {
+        spelling::integer(digits)
+            .map(i128::from)
+            .ok_or_else(malformed)
+    };
+    // A demangled name can itself hold a sign.
+    let sign = text
+        .rfind(['+', '-'])
+        .filter(|_| firmware.symbols.named(text).is_empty());
+    let (base, offset) = match sign.map(|sign| text.split_at(sign)) {
+        Some((base, rest))
+            if rest[1..]
+                .trim_start()
+                .starts_with(|c: char| c.is_ascii_digit()) =>
+        {
+            let distance = number(&rest[1..])?;
+            (
+                base.trim_end(),
+                if rest.starts_with('-') {
+                    -distance
+                } else {
+                    distance
+                },
+            )
+        }
+        _ => (text, 0),
+    };
+    let (start, size) = match base.chars().next() {
+        None => return Err(malformed()),
+        Some('0'..='9') => (number(base)?, 0),
+        Some(_) => symbol(firmware, base).map(|(address, size)| (address.into(), size))?,
+    };
+    let inside = u32::try_from(offset).ok().filter(|&offset| offset < size);
+    Ok(Place {
+        name: text.to_owned(),
+        address: u32::try_from(start + offset)
+            .map_err(|_| Problem::NoSuchAddress(text.to_owned()))?,
+        room: inside.map(|offset| size - offset),
+    })
+}
+
+/// Its address and size.
+fn symbol(firmware: &Firmware, name: &str) -> Result<(u32, u32), Problem> {
+    let symbols = &firmware.symbols;
+    match symbols.named(name).as_slice() {
+        [symbol] => Ok((symbol.address, symbol.size)),
+        [] if symbols.names().next().is_none() => Err(Problem::Stripped(name.to_owned())),
+        [] => Err(Problem::Unknown {
+            what: "symbol",
+            name: name.to_owned(),
+            suggestion: Suggestion::among_symbols(name, symbols.names()),
+        }),
+        several => Err(Problem::AmbiguousSymbol {
+            name: name.to_owned(),
+            addresses: several.iter().map(|symbol| symbol.address).collect(),
+        }),
+    }
+}
+
+pub(super) fn aligned(what: &'static str, value: u32, alignment: u32) -> Result<u32, Problem> {
+    if value.is_multiple_of(alignment) {
+        Ok(value)
+    } else {
+        Err(Problem::Unaligned {
+            what,
+            value: value.into(),
+            alignment: alignment.into(),
+        })
+    }
+}
+
+impl Places<'_> {
+    /// A place that the PC can reach. Bit 0, which marks Thumb code, is dropped.
+    pub fn code(&self, what: &'static str, value: &Spanned<&Scalar>) -> Checked<u32> {
+        let address = resolve(self.firmware, value)?.address & !1;
+        self.check_executable(what, address, value.span())?;
+        Ok(address)
+    }
+
+    pub fn check_executable(
+        &self,
+        what: &'static str,
+        address: u32,
+        span: Range<usize>,
+    ) -> Checked<()> {
+        if !self
+            .region(address)
+            .is_some_and(|region| region.access.execute)
+        {
+            return Err(Problem::NotExecutable {
+                what,
+                address,
+                map: self.map(),
+            }
+            .at(span));
+        }
+        let alignment = match self.cpu {
+            Cpu::RiscV(has) if !has.compressed => 4,
+            _ => 2,
+        };
+        aligned("the instruction address", address, alignment)
+            .map_err(|problem| problem.at(span))?;
+        Ok(())
+    }
+
+    pub fn check_mapped(
+        &self,
+        what: &'static str,
+        start: u32,
+        size: usize,
+        span: Range<usize>,
+    ) -> Checked<()> {
+        let mut address = u64::from(start);
+        while address < u64::from(start) + size as u64 {
+            let Some(region) = u32::try_from(address)
+                .ok()
+                .and_then(|address| self.region(address))
+            else {
+                return Err(Problem::Unmapped {
+                    what,
+                    address,
+                    map: self.map(),
+                }
+                .at(span));
+            };
+            address = u64::from(region.start) + u64::from(region.size);
+        }
+        Ok(())
+    }
+
+    fn region(&self, address: u32) -> Option<&Region> {
+        self.regions.iter().find(|region| region.contains(address))
+    }
+
+    fn map(&self) -> String {
+        let describe =
+            |&Region {
+                 start,
+                 size,
+                 access,
+                 ..
+             }| { format!("{start:#010x} to {:#010x} ({access})", start + (size - 1)) };
+        self.regions
+            .iter()
+            .map(describe)
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+}

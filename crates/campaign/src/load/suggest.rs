@@ -1,0 +1,77 @@
+//! "Did you mean" for a name that is not known.
+
+use std::fmt;
+
+/// Longer names are not compared: the cost grows with the product of the lengths.
+const LONGEST_COMPARED: usize = 256;
+const MOST_LISTED: usize = 20;
+
+#[derive(Debug)]
+pub enum Suggestion {
+    Closest(String),
+    OneOf(Vec<String>),
+    /// The key is right, but stands under the wrong heading.
+    BelongsIn(&'static str),
+    /// There are too many symbols to list.
+    CheckSymbols,
+}
+
+impl Suggestion {
+    pub(super) fn among<T: ToString>(name: &str, known: impl IntoIterator<Item = T>) -> Self {
+        let known: Vec<_> = known.into_iter().map(|name| name.to_string()).collect();
+        match closest(name, known.iter().map(String::as_str)) {
+            Some(closest) => Self::Closest(closest.to_owned()),
+            None => Self::OneOf(known),
+        }
+    }
+
+    pub(super) fn among_symbols<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Self {
+        closest(name, known).map_or(Self::CheckSymbols, |name| Self::Closest(name.to_owned()))
+    }
+}
+
+fn closest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    if name.len() > LONGEST_COMPARED {
+        return None;
+    }
+    let name = name.to_lowercase();
+    let tolerance = name.len().div_ceil(3);
+    let distances = known.filter_map(|candidate| {
+        let lower = candidate.to_lowercase();
+        // `check` for `check.constprop.0` or `boot::check`, and `m3` for `cortex-m3`.
+        let is_part = lower
+            .strip_prefix(&name)
+            .is_some_and(|rest| rest.starts_with('.'))
+            || lower
+                .strip_suffix(&name)
+                .is_some_and(|rest| rest.ends_with([':', '-']));
+        let distance = if is_part {
+            0
+        } else if lower.len().abs_diff(name.len()) <= tolerance {
+            strsim::osa_distance(&name, &lower)
+        } else {
+            return None;
+        };
+        (distance <= tolerance).then_some((distance, candidate))
+    });
+    distances
+        .min_by_key(|&(distance, _)| distance)
+        .map(|(_, candidate)| candidate)
+}
+
+impl fmt::Display for Suggestion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Closest(name) => write!(f, "did you mean `{name}`?"),
+            Self::OneOf(names) => {
+                let listed = names[..names.len().min(MOST_LISTED)].join("`, `");
+                let more = if names.len() > MOST_LISTED { ", …" } else { "" };
+                write!(f, "use one of `{listed}`{more}")
+            }
+            Self::BelongsIn(heading) => write!(f, "move it under `{heading}`"),
+            Self::CheckSymbols => f.write_str(
+                "`nm -C` lists the firmware's symbols; a function that was inlined or never called has none",
+            ),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Parses the TOML, and rewords the parser's complaints for someone who is writing a campaign.
+
+use serde::Deserialize;
+use toml::de::{DeTable, Deserializer};
+
+use super::{
+    LoadError, Problem,
+    error::Checked,
+    schema::{File, Value},
+    spelling,
+    suggest::Suggestion,
+};
+
+/// The newest format that this version reads.
+pub(super) const FORMAT: u64 = 1;
+
+pub(super) fn parse(text: &str) -> Checked<File> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: Option<Value>,
+    }
+
+    let table = DeTable::parse(text).map_err(|error| {
+        Problem::Syntax(error.message().to_owned()).at(error.span().unwrap_or_default())
+    })?;
+    // The format comes first, because a newer file would otherwise fail on its new keys.
+    let header = Header::deserialize(Deserializer::from(table.clone())).map_err(reword)?;
+    let format = header.format.ok_or_else(|| Problem::NoFormat.at(0..0))?;
+    match spelling::number("`format`", &format, 0..=u64::MAX)? {
+        newer if newer > FORMAT => return Err(Problem::NewerFormat(newer).at(format.span())),
+        _ => spelling::number("`format`", &format, 1..=FORMAT)?,
+    };
+    File::deserialize(Deserializer::from(table)).map_err(reword)
+}
+
+/// Serde reports only text, in the fixed phrases of `serde::de::Error`.
+fn reword(error: toml::de::Error) -> LoadError {
+    let message = error.message();
+    let problem = if let Some(rest) = message.strip_prefix("unknown field `")
+        && let Some((name, known)) = rest.rsplit_once("`, expected ")
+    {
+        let suggestion = match heading(name) {
+            Some(heading) => Suggestion::BelongsIn(heading),
+            None => Suggestion::among(name, known.split('`').skip(1).step_by(2)),
+        };
+        Problem::Unknown {
+            what: "key",
+            name: name.to_owned(),
+            suggestion,
+        }
+    } else if let Some(name) = message.strip_prefix("missing field ") {
+        Problem::MissingKey(name.trim_matches('`').to_owned())
+    } else if let Some((_, rest)) = message.split_once(": ")
+        && let Some((found, expected)) = rest.rsplit_once(", expected ")
+    {
+        Problem::WrongType {
+            found: in_toml_terms(found),
+            expected: in_toml_terms(expected),
+        }
+    } else {
+        Problem::Syntax(message.to_owned())
+    };
+    problem.at(error.span().unwrap_or_default())
+}
+
+fn in_toml_terms(kind: &str) -> String {
+    match kind {
+        "map" | "a map" => "a table",
+        "sequence" | "a sequence" => "a list in square brackets",
+        "a string" => "text in quotes",
+        other => other,
+    }
+    .to_owned()
+}
+
+/// The one table that a key belongs in.
+fn heading(key: &str) -> Option<&'static str> {
+    Some(match key {
+        "firmware" | "cpu" | "exceptions" | "unaligned" | "vector_table" => "[target]",
+        "start" | "access" | "fill" => "[[memory]]",
+        "outputs" | "confirm" => "[oracle]",
+        "write" | "expect" | "forbid" => "[[vector]]",
+        "skip" | "order" | "max_instructions" | "horizon" | "rungs" => "[faults]",
+        _ => return None,
+    })
+}
+
+/// What to add for a key that is required.
+pub(super) fn example(key: &str) -> &'static str {
+    match key {
+        "target" => "a `[target]` table with `firmware = \"boot.elf\"`",
+        "firmware" => "the ELF file's path, as in `firmware = \"boot.elf\"`",
+        "stops" => {
+            "a `[stops]` table of the places where a run ends, as in `accept = \"boot_image\"`"
+        }
+        "vector" => "a `[[vector]]` table with a `name` and the stop to `expect`",
+        "start" => "the region's first address, as in `start = 0x20000000`",
+        "size" => "the region's size, as in `size = \"64K\"`",
+        "name" => "a name, as in `name = \"forged\"`",
+        "expect" => "the stop that the run reaches without a fault, as in `expect = \"reject\"`",
+        "at" => "a symbol or an address, as in `at = \"image\"`",
+        _ => "it",
+    }
+}

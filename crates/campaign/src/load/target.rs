@@ -1,0 +1,172 @@
+//! The `[target]` table: which CPU runs the firmware, and where it starts.
+
+use glitchwright_cpu::{Cpu, Exceptions, Unaligned};
+
+use super::{
+    Problem,
+    error::Checked,
+    place::{self, Places},
+    schema::{Target, Text, borrow},
+    spelling,
+    suggest::Suggestion,
+};
+use crate::firmware::Firmware;
+
+/// From CMSIS, the vendors' start-up files, cortex-m-rt, Zephyr, libopencm3 and picolibc.
+const VECTOR_SECTIONS: [&str; 6] = [
+    ".isr_vector",
+    ".vectors",
+    ".vector_table",
+    ".intvec",
+    ".interrupts",
+    ".isr_vectors",
+];
+const VECTOR_SYMBOLS: [&str; 9] = [
+    "__Vectors",
+    "__isr_vector",
+    "__VECTOR_TABLE",
+    "g_pfnVectors",
+    "__vector_table",
+    "_vector_table",
+    "vector_table",
+    "__vectors",
+    "__interrupt_vector",
+];
+
+pub(super) fn cpu(target: &Target, firmware: &Firmware) -> Checked<Cpu> {
+    let built_for = &firmware.built_for;
+    let Some(suitable) = built_for.cpu().or_else(|| built_for.least_cpu()) else {
+        return Err(Problem::CpuNotEmulated(built_for.clone()).at(target.firmware.span()));
+    };
+    let Some(name) = &target.cpu else {
+        return (built_for.cpu())
+            .ok_or_else(|| Problem::CpuUnstated(suitable).at(target.firmware.span()));
+    };
+    let named = named_cpu(name)?;
+    if !built_for.runs_on(named) {
+        let problem = Problem::WrongCpu {
+            built_for: built_for.clone(),
+            named,
+            suitable,
+        };
+        return Err(problem
+            .at(name.span())
+            .and(target.firmware.span(), &format!("built for {built_for}")));
+    }
+    Ok(named)
+}
+
+fn named_cpu(text: &Text) -> Checked<Cpu> {
+    let name = text.get_ref().trim();
+    name.parse().map_err(|_| {
+        let suggestion = Suggestion::among(name, Cpu::all());
+        Problem::Unknown {
+            what: "CPU",
+            name: name.to_owned(),
+            suggestion,
+        }
+        .at(text.span())
+    })
+}
+
+pub(super) fn exceptions(target: &Target) -> Checked<Exceptions> {
+    match &target.exceptions {
+        Some(text) => spelling::choice(
+            text,
+            &[("enter", Exceptions::Enter), ("stop", Exceptions::Stop)],
+        ),
+        None => Ok(Exceptions::default()),
+    }
+}
+
+pub(super) fn unaligned(target: &Target, cpu: Cpu) -> Checked<Unaligned> {
+    match (&target.unaligned, cpu) {
+        (None, _) => Ok(Unaligned::default()),
+        (Some(text), Cpu::RiscV(_)) => spelling::choice(
+            text,
+            &[("allow", Unaligned::Allow), ("trap", Unaligned::Trap)],
+        ),
+        (Some(text), Cpu::Arm(_)) => {
+            let reason = "Cortex-M, where the core decides";
+            Err(Problem::DoesNotApply {
+                key: "unaligned",
+                reason,
+            }
+            .at(text.span()))
+        }
+    }
+}
+
+/// The vector table's address on Cortex-M, and the entry point on RV32.
+pub(super) fn reset(target: &Target, firmware: &Firmware) -> Checked<u32> {
+    match (&target.vector_table, firmware.built_for.is_arm()) {
+        (None, false) => Ok(firmware.entry),
+        (None, true) => {
+            find_vector_table(firmware).map_err(|problem| problem.at(target.firmware.span()))
+        }
+        (Some(value), false) => {
+            let reason = "RV32, which starts at the ELF file's entry point";
+            Err(Problem::DoesNotApply {
+                key: "vector_table",
+                reason,
+            }
+            .at(value.span()))
+        }
+        (Some(value), true) => {
+            let address = place::resolve(firmware, &borrow(value))?.address;
+            place::aligned("the vector table's address", address, 4)
+                .map_err(|problem| problem.at(value.span()))
+        }
+    }
+}
+
+fn find_vector_table(firmware: &Firmware) -> Result<u32, Problem> {
+    let lowest = firmware.image[0].address;
+    let sections = (firmware.sections.iter())
+        .filter(|section| VECTOR_SECTIONS.contains(&section.name.as_str()))
+        .map(|section| section.address);
+    let symbols = (VECTOR_SYMBOLS.iter())
+        .flat_map(|name| firmware.symbols.named(name))
+        .map(|symbol| symbol.address);
+    let mut candidates = [lowest].into_iter().chain(sections).chain(symbols);
+    candidates
+        .find(|&address| is_vector_table(firmware, address))
+        .ok_or(Problem::NoVectorTable(lowest))
+}
+
+/// A stack pointer, then the address of Thumb code.
+fn is_vector_table(firmware: &Firmware, address: u32) -> bool {
+    let is_code = |handler| {
+        firmware
+            .sections
+            .iter()
+            .any(|section| section.runs_code_at(handler))
+    };
+    let handler = firmware.word_at(address.wrapping_add(4));
+    address.is_multiple_of(4)
+        && firmware.word_at(address).is_some()
+        && handler.is_some_and(|handler| handler & 1 == 1 && is_code(handler - 1))
+}
+
+/// The image must fit the map, and the CPU must be able to start.
+pub(super) fn check_mapped(target: &Target, places: &Places, reset: u32) -> Checked<()> {
+    let span = target.firmware.span();
+    for patch in &places.firmware.image {
+        places.check_mapped(
+            "the firmware's image",
+            patch.address,
+            patch.bytes.len(),
+            span.clone(),
+        )?;
+    }
+    match places.cpu {
+        Cpu::Arm(_) => {
+            let span = target
+                .vector_table
+                .as_ref()
+                .map_or(span, |value| value.span());
+            places.check_mapped("the vector table", reset, 8, span)
+        }
+        Cpu::RiscV(_) => places.check_executable("the firmware's entry point", reset, span),
+    }
+}

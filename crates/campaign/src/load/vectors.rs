@@ -1,0 +1,266 @@
+//! What the harness supplies and judges by: `[stops]`, `[oracle]` and `[[vector]]`.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Range,
+};
+
+use glitchwright_cpu::Patch;
+use toml::Spanned;
+
+use super::{
+    Problem,
+    error::Checked,
+    files::Files,
+    place::{self, Places},
+    schema::{self, Contents, List, Oracle, Value, borrow, each, span_of},
+    spelling,
+    suggest::Suggestion,
+};
+use crate::{
+    limits::{MAX_DATA_BYTES, MAX_STOPS, MAX_VECTORS},
+    plan::{Output, Stop, Vector, Write},
+};
+
+pub(super) struct Checker<'a, 'files> {
+    places: &'a Places<'a>,
+    files: &'a mut Files<'files>,
+    /// Of all writes, confirmations and outputs so far.
+    data_bytes: u64,
+}
+
+impl<'a, 'files> Checker<'a, 'files> {
+    pub fn new(places: &'a Places<'a>, files: &'a mut Files<'files>) -> Self {
+        Self {
+            places,
+            files,
+            data_bytes: 0,
+        }
+    }
+
+    pub fn stops(&self, table: &schema::Stops) -> Checked<Vec<Stop>> {
+        let mut entries: Vec<_> = table.get_ref().iter().collect();
+        entries.sort_by_key(|(name, _)| name.span().start);
+        if entries.is_empty() {
+            return Err(Problem::MissingKey("stops".to_owned()).at(table.span()));
+        }
+        if let Some((name, _)) = entries.get(MAX_STOPS) {
+            return Err(Problem::TooMany {
+                what: "stops",
+                limit: MAX_STOPS,
+            }
+            .at(name.span()));
+        }
+        let mut owners = HashMap::new();
+        let mut stops = Vec::new();
+        for (key, list) in entries {
+            let name = spelling::name(key)?;
+            let mut addresses = Vec::new();
+            for place in each(list) {
+                let address = self.places.code("the stop", &place)?;
+                match owners.insert(address, (key, place.span())) {
+                    None => addresses.push(address),
+                    Some((owner, _)) if owner == key => {}
+                    Some((owner, span)) => {
+                        let problem = Problem::SharedStop {
+                            first: owner.to_string(),
+                            second: name,
+                            address,
+                        };
+                        return Err(problem.at(place.span()).and(span, "the same address"));
+                    }
+                }
+            }
+            if addresses.is_empty() {
+                return Err(Problem::Empty("the stop's list of places").at(span_of(list)));
+            }
+            stops.push(Stop { name, addresses });
+        }
+        Ok(stops)
+    }
+
+    pub fn outputs(&mut self, oracle: &Oracle) -> Checked<Vec<Output>> {
+        let mut outputs = Vec::new();
+        for output in each(&oracle.outputs) {
+            let (at, size) = match output.get_ref() {
+                schema::Output::Symbol(name) => (Spanned::new(output.span(), name), None),
+                schema::Output::Range(range) => (borrow(&range.at), range.size.as_ref()),
+            };
+            let place = place::resolve(self.places.firmware, &at)?;
+            let size = (size.map(spelling::size).transpose()?.or(place.room))
+                .ok_or_else(|| Problem::NoSize(place.name.clone()).at(at.span()))?;
+            self.claim("the output", place.address, size as usize, output.span())?;
+            outputs.push(Output {
+                name: place.name,
+                address: place.address,
+                size,
+            });
+        }
+        Ok(outputs)
+    }
+
+    pub fn confirm(&mut self, oracle: &Oracle) -> Checked<Vec<Patch>> {
+        let conditions = each(&oracle.confirm).map(|condition| {
+            if let Some(when) = &condition.get_ref().when {
+                let reason = "`confirm`, which is checked when the run ends";
+                return Err(Problem::DoesNotApply {
+                    key: "when",
+                    reason,
+                }
+                .at(when.span()));
+            }
+            Ok(self.patch("the condition", &condition)?.1)
+        });
+        conditions.collect()
+    }
+
+    pub fn vectors(&mut self, list: &List<schema::Vector>, stops: &[Stop]) -> Checked<Vec<Vector>> {
+        let mut names = HashMap::new();
+        let mut vectors = Vec::new();
+        for vector in each(list) {
+            let name = &vector.get_ref().name;
+            if vectors.len() == MAX_VECTORS {
+                return Err(Problem::TooMany {
+                    what: "vectors",
+                    limit: MAX_VECTORS,
+                }
+                .at(name.span()));
+            }
+            if let Some(first) = names.insert(name.get_ref(), name.span()) {
+                let problem = Problem::DuplicateVector(name.to_string());
+                return Err(problem.at(name.span()).and(first, "the first"));
+            }
+            vectors.push(self.vector(vector.get_ref(), stops)?);
+        }
+        if vectors.is_empty() {
+            return Err(Problem::MissingKey("vector".to_owned()).at(span_of(list)));
+        }
+        Ok(vectors)
+    }
+
+    fn vector(&mut self, vector: &schema::Vector, stops: &[Stop]) -> Checked<Vector> {
+        let name = spelling::name(&vector.name)?;
+        let shared_when = self.when(&vector.when)?;
+        let mut writes = Vec::new();
+        for write in each(&vector.write) {
+            let (name, patch) = self.patch("the write", &write)?;
+            let when = self.when(&write.get_ref().when)?.or(shared_when);
+            writes.push(Write { name, patch, when });
+        }
+        let expect = stop_index(stops, &borrow(&vector.expect))?;
+        let mut forbid = BTreeSet::new();
+        for stop in each(&vector.forbid) {
+            let index = stop_index(stops, &stop)?;
+            if index == expect {
+                let problem = Problem::ExpectedAndForbidden(stop.to_string());
+                return Err(problem
+                    .at(stop.span())
+                    .and(vector.expect.span(), "expected here"));
+            }
+            forbid.insert(index);
+        }
+        let forbid = forbid.into_iter().collect();
+        Ok(Vector {
+            name,
+            writes,
+            expect,
+            forbid,
+            span: vector.expect.span().into(),
+        })
+    }
+
+    fn when(&self, place: &Option<Value>) -> Checked<Option<u32>> {
+        place
+            .as_ref()
+            .map(|place| self.places.code("`when`", &borrow(place)))
+            .transpose()
+    }
+
+    /// The place's name, and the bytes at its address.
+    fn patch(
+        &mut self,
+        what: &'static str,
+        contents: &Spanned<&Contents>,
+    ) -> Checked<(String, Patch)> {
+        let place = place::resolve(self.places.firmware, &borrow(&contents.get_ref().at))?;
+        let (address, bytes) = (place.address, self.bytes(contents)?);
+        if let Some(room) = place.room.filter(|&room| bytes.len() > room as usize) {
+            let problem = Problem::LargerThanSymbol {
+                place: place.name,
+                size: bytes.len(),
+                room,
+                address,
+            };
+            return Err(problem.at(contents.span()));
+        }
+        self.claim(what, address, bytes.len(), contents.span())?;
+        Ok((place.name, Patch { address, bytes }))
+    }
+
+    fn bytes(&mut self, contents: &Spanned<&Contents>) -> Checked<Vec<u8>> {
+        let integer = |what, value, size: usize| -> Checked<Vec<u8>> {
+            let number = spelling::number(what, value, 0..=(1 << (8 * size)) - 1)?;
+            Ok(number.to_le_bytes()[..size].to_vec())
+        };
+        let Contents {
+            file,
+            hex,
+            u8,
+            u16,
+            u32,
+            ..
+        } = contents.get_ref();
+        let (bytes, what, span) = match (file, hex, u8, u16, u32) {
+            (Some(name), None, None, None, None) => {
+                (self.files.bytes(name)?, "the file", name.span())
+            }
+            (None, Some(text), None, None, None) => (spelling::bytes(text)?, "`hex`", text.span()),
+            (None, None, Some(value), None, None) => return integer("`u8`", value, 1),
+            (None, None, None, Some(value), None) => return integer("`u16`", value, 2),
+            (None, None, None, None, Some(value)) => return integer("`u32`", value, 4),
+            _ => return Err(Problem::NotOneValue.at(contents.span())),
+        };
+        if bytes.is_empty() {
+            return Err(Problem::Empty(what).at(span));
+        }
+        Ok(bytes)
+    }
+
+    /// Checks that the bytes are mapped, and counts them against the limit.
+    fn claim(
+        &mut self,
+        what: &'static str,
+        address: u32,
+        size: usize,
+        span: Range<usize>,
+    ) -> Checked<()> {
+        self.places
+            .check_mapped(what, address, size, span.clone())?;
+        self.data_bytes += size as u64;
+        if self.data_bytes > MAX_DATA_BYTES {
+            let what = "the writes, conditions and outputs";
+            return Err(Problem::TooLarge {
+                what,
+                limit: MAX_DATA_BYTES,
+            }
+            .at(span));
+        }
+        Ok(())
+    }
+}
+
+fn stop_index(stops: &[Stop], name: &Spanned<&String>) -> Checked<usize> {
+    let wanted = *name.get_ref();
+    stops
+        .iter()
+        .position(|stop| stop.name == *wanted)
+        .ok_or_else(|| {
+            let suggestion = Suggestion::among(wanted, stops.iter().map(|stop| &stop.name));
+            Problem::Unknown {
+                what: "stop",
+                name: wanted.clone(),
+                suggestion,
+            }
+            .at(name.span())
+        })
+}
