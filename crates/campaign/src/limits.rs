@@ -10,6 +10,9 @@ pub const MAX_DEBUG_BYTES: u64 = 1024 * MIB;
 /// For the image; and, apart from it, for all writes, confirmations and outputs together.
 pub const MAX_DATA_BYTES: u64 = 256 * MIB;
 
+/// Loadable segments of an ELF file.
+pub const MAX_SEGMENTS: usize = 256;
+
 pub const MAX_REGIONS: usize = 256;
 pub const MAX_MEMORY_BYTES: u64 = 2048 * MIB;
 /// Regions with a `fill` other than zero cost real memory even when the firmware leaves them alone.

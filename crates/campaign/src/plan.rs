@@ -7,6 +7,9 @@ use miette::{NamedSource, SourceSpan};
 
 use crate::firmware::Firmware;
 
+/// The name of the stop at which the firmware has noticed a fault.
+pub const DETECTED: &str = "detected";
+
 /// Made by [`Plan::load`]. The image, writes, outputs and confirmations all lie in mapped memory,
 /// though one of them may cross from a region into the next.
 #[derive(Clone, Debug)]

@@ -37,6 +37,9 @@ impl Disassembler {
         label: impl Fn(u32) -> Option<String>,
     ) -> String {
         let bytes = &bytes[..bytes.len().min(self.length(bytes))];
+        if self.is_neon(bytes) {
+            return self.raw(bytes);
+        }
         let decoded = self.capstone.disasm_count(bytes, address.into(), 1).ok();
         let Some(instruction) = decoded.as_ref().and_then(|decoded| decoded.first()) else {
             return self.raw(bytes);
@@ -52,6 +55,15 @@ impl Disassembler {
                 format!("{mnemonic} {leading}{target:#x}{symbol}")
             }
             None => format!("{mnemonic} {operands}").trim_end().to_owned(),
+        }
+    }
+
+    /// No Cortex-M has these, and Capstone would show erased flash as one of them.
+    fn is_neon(&self, bytes: &[u8]) -> bool {
+        match (self.cpu, bytes) {
+            (Cpu::Arm(_), [_, 0xef | 0xff, ..]) => true,
+            (Cpu::Arm(_), [low, 0xf9, ..]) => low & 0x10 == 0,
+            _ => false,
         }
     }
 

@@ -7,7 +7,7 @@ use object::{
 };
 
 use super::{BuiltFor, Firmware, Symbols, debug, layout};
-use crate::limits::{MAX_DATA_BYTES, MAX_DEBUG_BYTES};
+use crate::limits::{MAX_DATA_BYTES, MAX_DEBUG_BYTES, MAX_SEGMENTS};
 
 pub(super) type Elf<'a> = ElfFile32<'a, LE>;
 
@@ -59,6 +59,9 @@ pub enum ElfError {
     #[error("loads more than {} MiB", MAX_DATA_BYTES >> 20)]
     #[diagnostic(help("mark large buffers NOLOAD in the linker script"))]
     ImageTooLarge,
+    #[error("has more than {MAX_SEGMENTS} loadable segments")]
+    #[diagnostic(help("gather its sections in the linker script"))]
+    TooManySegments,
     #[error("has more than {} MiB of debug information", MAX_DEBUG_BYTES >> 20)]
     #[diagnostic(help(
         "build it with `-g1`, or remove the information with `strip --strip-debug`"

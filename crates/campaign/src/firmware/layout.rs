@@ -1,6 +1,6 @@
 //! Where an ELF file's parts are loaded, and where they are at run time.
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use glitchwright_cpu::{Access, Patch};
 use object::{
@@ -10,7 +10,7 @@ use object::{
 };
 
 use super::elf::{Elf, ElfError};
-use crate::limits::MAX_DATA_BYTES;
+use crate::limits::{MAX_DATA_BYTES, MAX_SEGMENTS};
 
 /// Memory that the firmware occupies at run time.
 #[derive(Debug)]
@@ -55,6 +55,9 @@ pub(super) fn read(file: &Elf) -> Result<(Vec<Patch>, Vec<Section>), ElfError> {
     let segments: Vec<_> = (file.elf_program_headers().iter())
         .filter(|segment| segment.p_type(LE) == elf::PT_LOAD)
         .collect();
+    if segments.len() > MAX_SEGMENTS {
+        return Err(ElfError::TooManySegments);
+    }
     let mut sections = allocated_sections(file);
     if file.elf_section_table().is_empty() {
         sections.extend(segments.iter().flat_map(|segment| stand_ins(file, segment)));
@@ -65,10 +68,13 @@ pub(super) fn read(file: &Elf) -> Result<(Vec<Patch>, Vec<Section>), ElfError> {
         check_fits(section.address, section.range().end)?;
     }
 
+    let noload = sections.iter().filter(|section| section.offset.is_none());
+    let noload: BTreeSet<u64> = noload.map(|section| section.address.into()).collect();
+
     let mut image = Vec::new();
     let mut total = 0;
     for segment in segments {
-        for range in loaded_ranges(segment, &sections) {
+        for range in loaded_ranges(segment, &sections, &noload) {
             let bytes = (file.data().get(range.start as usize..range.end as usize))
                 .ok_or(ElfError::Truncated)?;
             let base = segment.p_paddr(LE);
@@ -147,15 +153,16 @@ fn stand_ins(file: &Elf, segment: &ProgramHeader32<LE>) -> [Section; 2] {
 ///
 /// Linkers also put the ELF headers into segments, and zeros for a NOLOAD section that lies between
 /// two others. Neither is part of the firmware.
-fn loaded_ranges(segment: &ProgramHeader32<LE>, sections: &[Section]) -> Vec<Range<u64>> {
+fn loaded_ranges(
+    segment: &ProgramHeader32<LE>,
+    sections: &[Section],
+    noload: &BTreeSet<u64>,
+) -> Vec<Range<u64>> {
     let stored = extent(segment.p_offset(LE), segment.p_filesz(LE));
     let run_address = |offset| u64::from(segment.p_vaddr(LE)) + offset - stored.start;
     let holds_noload = |gap: Range<u64>| {
         let gap = run_address(gap.start)..run_address(gap.end);
-        (sections
-            .iter()
-            .take_while(|section| section.offset.is_none()))
-        .any(|section| gap.contains(&section.address.into()))
+        !gap.is_empty() && noload.range(gap).next().is_some()
     };
     let mut ranges: Vec<Range<u64>> = Vec::new();
     for range in sections.iter().filter_map(Section::file_range) {

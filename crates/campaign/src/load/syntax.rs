@@ -30,6 +30,20 @@ pub(super) fn parse(text: &str) -> Checked<File> {
         newer if newer > FORMAT => return Err(Problem::NewerFormat(newer).at(format.span())),
         _ => spelling::number("`format`", &format, 1..=FORMAT)?,
     };
+    // Serde would take a list for a table's values in order.
+    for key in ["target", "stops", "oracle", "faults"] {
+        if let Some(list) = table
+            .get_ref()
+            .get(key)
+            .filter(|value| value.get_ref().is_array())
+        {
+            let problem = Problem::WrongType {
+                found: "a list".to_owned(),
+                expected: format!("one `[{key}]` table"),
+            };
+            return Err(problem.at(list.span()));
+        }
+    }
     File::deserialize(Deserializer::from(table)).map_err(reword)
 }
 

@@ -128,24 +128,32 @@ fn find_vector_table(firmware: &Firmware) -> Result<u32, Problem> {
     let symbols = (VECTOR_SYMBOLS.iter())
         .flat_map(|name| firmware.symbols.named(name))
         .map(|symbol| symbol.address);
-    let mut candidates = [lowest].into_iter().chain(sections).chain(symbols);
-    candidates
-        .find(|&address| is_vector_table(firmware, address))
+    let candidates = [lowest].into_iter().chain(sections).chain(symbols);
+    let tables =
+        candidates.filter_map(|address| Some((address, reset_handler(firmware, address)?)));
+    // A header's second word can look like an address, but hardly like that of a function.
+    let is_function = |handler| {
+        handler == firmware.entry & !1
+            || firmware
+                .symbol_at(handler)
+                .is_some_and(|(_, offset)| offset == 0)
+    };
+    let best = tables.min_by_key(|&(_, handler)| !is_function(handler));
+    best.map(|(address, _)| address)
         .ok_or(Problem::NoVectorTable(lowest))
 }
 
-/// A stack pointer, then the address of Thumb code.
-fn is_vector_table(firmware: &Firmware, address: u32) -> bool {
-    let is_code = |handler| {
-        firmware
-            .sections
-            .iter()
-            .any(|section| section.runs_code_at(handler))
-    };
-    let handler = firmware.word_at(address.wrapping_add(4));
-    address.is_multiple_of(4)
-        && firmware.word_at(address).is_some()
-        && handler.is_some_and(|handler| handler & 1 == 1 && is_code(handler - 1))
+/// A vector table holds a stack pointer, then the address of Thumb code outside these two words.
+fn reset_handler(firmware: &Firmware, table: u32) -> Option<u32> {
+    firmware.word_at(table)?;
+    let vector = firmware.word_at(table.checked_add(4)?)?;
+    let handler = vector & !1;
+    let exists = firmware
+        .sections
+        .iter()
+        .any(|section| section.range().contains(&handler.into()));
+    (table.is_multiple_of(4) && vector & 1 == 1 && exists && handler.wrapping_sub(table) >= 8)
+        .then_some(handler)
 }
 
 /// The image must fit the map, and the CPU must be able to start.

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     limits::{MAX_DATA_BYTES, MAX_STOPS, MAX_VECTORS},
-    plan::{Output, Stop, Vector, Write},
+    plan::{DETECTED, Output, Stop, Vector, Write},
 };
 
 pub(super) struct Checker<'a, 'files> {
@@ -55,6 +55,15 @@ impl<'a, 'files> Checker<'a, 'files> {
         let mut stops = Vec::new();
         for (key, list) in entries {
             let name = spelling::name(key)?;
+            if name != DETECTED && name.eq_ignore_ascii_case(DETECTED) {
+                let suggestion = Suggestion::Closest(DETECTED.to_owned());
+                return Err(Problem::Unknown {
+                    what: "spelling",
+                    name,
+                    suggestion,
+                }
+                .at(key.span()));
+            }
             let mut addresses = Vec::new();
             for place in each(list) {
                 let address = self.places.code("the stop", &place)?;

@@ -1,0 +1,8 @@
+//! Campaign files and firmware, from the bytes to the plan or the refusal.
+
+mod accepted;
+mod inspection;
+mod mutation;
+mod refused;
+mod refused_firmware;
+mod support;
