@@ -1,7 +1,30 @@
 //! Cortex-M and RV32 cores. This crate knows no files, no configuration and no verdicts.
+//!
+//! A [`Board`] is what never changes. A [`Machine`] is one run on it, which can be marked and
+//! rolled back. [`Lanes`] finishes many forks of a machine at once.
 
+mod board;
+mod bus;
+mod code;
+mod decode;
+mod end;
+mod ended;
+mod ir;
+mod lanes;
+mod map;
 mod model;
+mod riscv;
+mod scalar;
 mod setup;
+mod state;
+mod system;
+mod thumb;
 
+pub use board::{Board, Harness, Pattern};
+pub use end::{End, FaultKind, RaisedFault, Unsupported};
+pub use ended::{Ended, LaneSet};
+pub use lanes::{LANES, Lanes, SimdLevel};
 pub use model::{ArmCore, Cpu, Extensions, UnknownCpu};
+pub use scalar::{Machine, Mark, Register, Snapshot};
 pub use setup::{Access, Exceptions, Patch, Region, Setup, Unaligned};
+pub use state::MemoryAccess;

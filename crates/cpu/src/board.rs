@@ -1,0 +1,144 @@
+//! What every run of one input shares, and none changes.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use crate::{
+    Cpu, Exceptions, Patch, Setup, Unaligned,
+    ir::Size,
+    map::Map,
+    state::Word,
+    system::{self, cortex_m},
+};
+
+/// What is done to the firmware from outside, apart from faults.
+#[derive(Clone, Debug, Default)]
+pub struct Harness {
+    /// Addresses that end a run, each with the index that [`crate::End::Stop`] reports.
+    pub stops: Vec<(u32, usize)>,
+    /// Written before the first tick, after the image.
+    pub writes: Vec<Patch>,
+    /// Each written when the PC first arrives at its address after a reset.
+    pub delayed_writes: Vec<(u32, Patch)>,
+}
+
+#[derive(Debug)]
+pub struct Board {
+    pub(crate) cpu: Cpu,
+    pub(crate) exceptions: Exceptions,
+    pub(crate) unaligned: Unaligned,
+    pub(crate) reset: u32,
+    pub(crate) map: Map,
+    pub(crate) delayed_writes: Vec<DelayedWrite>,
+    stops: Vec<(u32, usize)>,
+    contents: Vec<Patch>,
+}
+
+#[derive(Debug)]
+pub(crate) struct DelayedWrite {
+    pub when: u32,
+    pub bytes: Pattern,
+    /// Not zero once the write is made.
+    pub done: Word,
+}
+
+/// Bytes at an address, in the form in which runs are compared with them.
+#[derive(Clone, Debug, Default)]
+pub struct Pattern(pub(crate) Vec<MaskedWord>);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct MaskedWord {
+    pub word: Word,
+    pub mask: u32,
+    pub value: u32,
+}
+
+impl Board {
+    pub fn new(setup: &Setup, harness: &Harness) -> Self {
+        let holes: &[Range<u64>] = match setup.cpu {
+            Cpu::Arm(_) => &[cortex_m::SYSTEM_CONTROL_SPACE],
+            Cpu::RiscV(_) => &[],
+        };
+        let first_memory = system::END.plus(harness.delayed_writes.len() as u32);
+        let mut board = Self {
+            cpu: setup.cpu,
+            exceptions: setup.exceptions,
+            unaligned: setup.unaligned,
+            reset: setup.reset,
+            map: Map::new(&setup.regions, holes, first_memory),
+            delayed_writes: Vec::new(),
+            stops: harness.stops.clone(),
+            contents: [setup.image.as_slice(), &harness.writes].concat(),
+        };
+        board.stops.sort_unstable();
+        board.delayed_writes = (0..)
+            .zip(&harness.delayed_writes)
+            .map(|(index, (when, patch))| DelayedWrite {
+                when: *when,
+                bytes: board.pattern([patch]),
+                done: system::END.plus(index),
+            })
+            .collect();
+        board
+    }
+
+    pub fn cpu(&self) -> Cpu {
+        self.cpu
+    }
+
+    /// Bytes outside the memory map are left out.
+    pub fn pattern<'a>(&self, patches: impl IntoIterator<Item = &'a Patch>) -> Pattern {
+        let mut words = BTreeMap::new();
+        for (word, address, byte) in patches.into_iter().flat_map(|patch| self.placed(patch)) {
+            let entry = words.entry(word).or_insert(MaskedWord {
+                word,
+                mask: 0,
+                value: 0,
+            });
+            entry.mask = Size::Byte.insert(entry.mask, address, 0xff);
+            entry.value = Size::Byte.insert(entry.value, address, byte);
+        }
+        Pattern(words.into_values().collect())
+    }
+
+    fn placed(&self, patch: &Patch) -> impl Iterator<Item = (Word, u32, u32)> {
+        patch.bytes.iter().zip(0..).filter_map(|(&byte, offset)| {
+            let address = patch.address.wrapping_add(offset);
+            Some((self.map.mapped(address)?, address, byte.into()))
+        })
+    }
+
+    /// The words at power-on. Zeroed pages that are never touched cost no memory.
+    pub(crate) fn initial_words(&self) -> Vec<u32> {
+        let mut words = vec![0; self.map.end.index()];
+        for span in self.map.all.iter().filter(|span| span.fill != 0) {
+            words[span.words()].fill(u32::from_ne_bytes([span.fill; 4]));
+        }
+        for (word, address, byte) in self.contents.iter().flat_map(|patch| self.placed(patch)) {
+            words[word.index()] = Size::Byte.insert(words[word.index()], address, byte);
+        }
+        words
+    }
+
+    #[inline]
+    pub(crate) fn stop_at(&self, pc: u32) -> Option<usize> {
+        let index = self
+            .stops
+            .binary_search_by_key(&pc, |&(address, _)| address)
+            .ok()?;
+        Some(self.stops[index].1)
+    }
+
+    pub(crate) fn writes_at(&self, pc: u32) -> bool {
+        self.delayed_writes.iter().any(|write| write.when == pc)
+    }
+
+    /// Whether any run can find other contents at `address` than those at power-on.
+    pub(crate) fn can_change(&self, address: u32) -> bool {
+        let is_written_late = |word| {
+            let mut patterns = self.delayed_writes.iter().map(|write| &write.bytes.0);
+            patterns.any(|words| words.binary_search_by_key(&word, |part| part.word).is_ok())
+        };
+        self.map.writable(address).is_some()
+            || self.map.mapped(address).is_some_and(is_written_late)
+    }
+}

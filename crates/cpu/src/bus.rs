@@ -1,0 +1,155 @@
+//! Loads, stores and fetches with all their cases: unaligned, refused, or served by a device.
+
+use crate::{
+    Board, Cpu, FaultKind, MemoryAccess, decode,
+    end::Abort,
+    ir::{Reference, Size},
+    state::{State, Word},
+    system::{Core, cortex_m::CortexM, machine_mode::Hart},
+};
+
+impl Core<'_> {
+    pub fn address_of(&self, place: Reference) -> u32 {
+        self.state.get(place.base).wrapping_add(place.offset)
+    }
+
+    /// The address of `place`, unless its alignment makes the access a fault of this kind.
+    pub fn checked_address(&mut self, place: Reference, kind: FaultKind) -> Result<u32, Abort> {
+        let address = self.address_of(place);
+        let traps = |core: &mut Self| match core.board.cpu {
+            Cpu::Arm(model) => CortexM::new(core, model).traps_unaligned(),
+            Cpu::RiscV(_) => false,
+        };
+        if !place.size.is_aligned(address) && (place.aligned || traps(self)) {
+            return Err(Abort::Fault(kind, address));
+        }
+        Ok(address)
+    }
+
+    pub fn load(&mut self, from: Reference) -> Result<u32, Abort> {
+        let address = self.checked_address(from, FaultKind::UnalignedLoad)?;
+        self.read(address, from.size)
+    }
+
+    pub fn store(&mut self, to: Reference, value: u32) -> Result<(), Abort> {
+        let address = self.checked_address(to, FaultKind::UnalignedStore)?;
+        self.write(address, to.size, value)
+    }
+
+    pub fn read(&mut self, address: u32, size: Size) -> Result<u32, Abort> {
+        let refused = Abort::Fault(FaultKind::Load, address);
+        let map = &self.board.map;
+        let value = match bytes_of(address, size, |byte| map.readable(byte)) {
+            Some(bytes) => bytes
+                .map(|(word, byte, shift)| {
+                    Size::Byte.extract(self.state.word(word), byte, false) << shift
+                })
+                .sum(),
+            None if !size.is_aligned(address) => return Err(refused),
+            None => {
+                let word = match self.board.cpu {
+                    Cpu::Arm(model) => CortexM::new(self, model).read_device(address & !3)?,
+                    Cpu::RiscV(has) => Hart::new(self, has).read_device(address & !3),
+                };
+                size.extract(word.ok_or(refused)?, address, false)
+            }
+        };
+        self.state.accessed(MemoryAccess {
+            address,
+            size: size.bytes(),
+            value,
+            is_write: false,
+        });
+        Ok(value)
+    }
+
+    /// A store that is refused in part changes nothing.
+    pub fn write(&mut self, address: u32, size: Size, value: u32) -> Result<(), Abort> {
+        let refused = Abort::Fault(FaultKind::Store, address);
+        let map = &self.board.map;
+        match bytes_of(address, size, |byte| map.writable(byte)) {
+            Some(bytes) => {
+                for (word, byte, shift) in bytes {
+                    let contents = Size::Byte.insert(self.state.word(word), byte, value >> shift);
+                    self.state.set_word(word, contents);
+                }
+            }
+            None if !size.is_aligned(address) => return Err(refused),
+            None => {
+                let bits = Written {
+                    value: size.insert(0, address, value),
+                    mask: size.insert(0, address, u32::MAX),
+                };
+                match self.board.cpu {
+                    Cpu::Arm(model) => {
+                        CortexM::new(self, model).write_device(address & !3, bits)?
+                    }
+                    Cpu::RiscV(has) => Hart::new(self, has).write_device(address & !3, bits),
+                }
+                .ok_or(refused)?;
+                self.request_poll();
+            }
+        }
+        let value = value & size.mask();
+        self.state.accessed(MemoryAccess {
+            address,
+            size: size.bytes(),
+            value,
+            is_write: true,
+        });
+        Ok(())
+    }
+}
+
+/// A store to a device register, which may cover only some of its bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Written {
+    /// Zero outside the mask.
+    pub value: u32,
+    pub mask: u32,
+}
+
+impl Written {
+    pub fn over(self, old: u32) -> u32 {
+        old & !self.mask | self.value
+    }
+}
+
+/// The word, the address and the position in the value of each byte, if all of them are memory.
+fn bytes_of(
+    address: u32,
+    size: Size,
+    find: impl Fn(u32) -> Option<Word> + Copy,
+) -> Option<impl Iterator<Item = (Word, u32, u32)>> {
+    let (first, last) = (
+        find(address)?,
+        find(address.wrapping_add(size.bytes() - 1))?,
+    );
+    Some((0..size.bytes()).map(move |index| {
+        let word = if address % 4 + index < 4 { first } else { last };
+        (word, address.wrapping_add(index), 8 * index)
+    }))
+}
+
+/// The halfwords of the instruction at `pc`, or the address that cannot be fetched.
+#[inline(always)]
+pub(crate) fn fetch(
+    board: &Board,
+    state: &(impl State + ?Sized),
+    pc: u32,
+) -> Result<[u32; 2], u32> {
+    let half = |address: u32| match board.map.executable(address) {
+        Some(word) => Ok(Size::Half.extract(state.word(word), address, false)),
+        None => Err(address),
+    };
+    let first = half(pc)?;
+    let is_wide = decode::length(board.cpu, first) == 4;
+    Ok([
+        first,
+        if is_wide {
+            half(pc.wrapping_add(2))?
+        } else {
+            0
+        },
+    ])
+}

@@ -1,0 +1,73 @@
+//! Finds the block for a location.
+//!
+//! Nothing is ever invalidated. A block from memory that can change is compared with that memory
+//! each time it is used, so stores, rollbacks and lanes cannot leave a stale one behind.
+
+use rustc_hash::FxHashMap;
+
+use super::Block;
+use crate::{Board, ir::Location, state::State};
+
+const RECENT: usize = 4096;
+/// Faulted runs can wander through all of memory, so the cache starts again at this size.
+const MOST_OPS: usize = 1 << 19;
+/// What a block's own fields take, in the same unit.
+const OPS_PER_BLOCK: usize = 8;
+const NO_KEY: u64 = u64::MAX;
+
+pub(crate) struct Cache {
+    blocks: Vec<Block>,
+    by_key: FxHashMap<u64, usize>,
+    recent: Box<[(u64, usize); RECENT]>,
+    ops: usize,
+}
+
+impl Cache {
+    pub fn new() -> Self {
+        let recent = Box::new([(NO_KEY, 0); RECENT]);
+        Self {
+            blocks: Vec::new(),
+            by_key: FxHashMap::default(),
+            recent,
+            ops: 0,
+        }
+    }
+
+    /// The block for the code that `state` has at `at`.
+    #[inline(always)]
+    pub fn get(&mut self, board: &Board, state: &impl State, at: Location, reach: u32) -> &Block {
+        let key = u64::from(at.pc) | u64::from(at.mode) << 32 | u64::from(reach) << 48;
+        let line = ((at.pc >> 1) ^ reach.wrapping_mul(0x29b)) as usize % RECENT;
+        let (recent_key, mut index) = self.recent[line];
+        if recent_key != key || !self.blocks[index].is_current(state) {
+            index = self.find_or_translate(board, state, at, reach, key);
+            self.recent[line] = (key, index);
+        }
+        &self.blocks[index]
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_or_translate(
+        &mut self,
+        board: &Board,
+        state: &impl State,
+        at: Location,
+        reach: u32,
+        key: u64,
+    ) -> usize {
+        if let Some(&index) = self.by_key.get(&key)
+            && self.blocks[index].is_current(state)
+        {
+            return index;
+        }
+        if self.ops > MOST_OPS {
+            *self = Self::new();
+        }
+        let block = Block::translate(board, state, at, reach);
+        self.ops += block.ops.len() + OPS_PER_BLOCK;
+        self.by_key.insert(key, self.blocks.len());
+        self.blocks.push(block);
+        self.blocks.len() - 1
+    }
+}

@@ -1,0 +1,160 @@
+//! Translated code: straight runs of instructions, lowered once and kept.
+
+mod cache;
+mod optimise;
+
+use std::ops::Range;
+
+pub(crate) use cache::Cache;
+
+use crate::{
+    Board, FaultKind, bus,
+    decode::{self, Decoded},
+    ir::{Condition, Flow, Location, Op},
+    state::{State, Word},
+};
+
+/// The `reach` of a block that holds one instruction, exactly as it was lowered.
+pub(crate) const ONE_INSTRUCTION: u32 = 1;
+/// The `reach` of a block that is as long as the code allows.
+pub(crate) const WHOLE: u32 = 512;
+
+/// Instructions that run one after another, up to and including the first that can jump.
+#[derive(Debug)]
+pub(crate) struct Block {
+    pub entry: Entry,
+    pub ops: Vec<Op>,
+    /// The instruction that each operation belongs to.
+    pub sites: Vec<Site>,
+    pub flow: Flow,
+    /// The IT condition of a [`Flow::System`] instruction.
+    pub condition: Condition,
+    pub next: Location,
+    pub ticks: u32,
+    /// The words of the code that can change, with what they held when it was translated.
+    pub source: Vec<(Word, u32)>,
+    /// Covers [`Self::source`]. A store into it must not run as part of the block.
+    pub own_words: Range<Word>,
+}
+
+/// What arriving at a block means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Entry {
+    /// It can run as a whole.
+    Plain,
+    Stop(usize),
+    /// Its first instruction must go through [`crate::scalar::step`].
+    Exact,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Site {
+    pub at: Location,
+    /// The instructions of the block that come before this one.
+    pub ticks: u32,
+}
+
+impl Block {
+    /// Takes the instructions that start less than `reach` bytes from `start`.
+    fn translate(board: &Board, state: &impl State, start: Location, reach: u32) -> Self {
+        let mut block = Self {
+            entry: entry_at(board, start),
+            ops: Vec::new(),
+            sites: Vec::new(),
+            flow: Flow::Next,
+            condition: Condition::ALWAYS,
+            next: start,
+            ticks: 0,
+            source: Vec::new(),
+            own_words: Word(0)..Word(0),
+        };
+        loop {
+            let at = block.next;
+            let decoded = match bus::fetch(board, state, at.pc) {
+                Ok(halves) => decode::decode(board.cpu, board.unaligned, at, halves),
+                Err(address) => Decoded::raising(FaultKind::Fetch, address, at.after(4)),
+            };
+            if matches!(decoded.flow, Flow::System(_)) {
+                if block.ticks > 0 {
+                    break;
+                }
+                if block.entry == Entry::Plain {
+                    block.entry = Entry::Exact;
+                }
+            }
+            block.remember_source(board, state, at.pc..decoded.next.pc);
+            block.append(decoded);
+            let goes_on = block.entry == Entry::Plain && block.flow == Flow::Next;
+            let is_in_reach = block.next.pc.wrapping_sub(start.pc) < reach;
+            if !goes_on || !is_in_reach || entry_at(board, block.next) != Entry::Plain {
+                break;
+            }
+        }
+        if reach != ONE_INSTRUCTION && block.entry == Entry::Plain {
+            optimise::drop_dead_results(&mut block);
+        }
+        block
+    }
+
+    fn append(&mut self, decoded: Decoded) {
+        let Decoded {
+            ops,
+            mut flow,
+            condition,
+            next,
+        } = decoded;
+        if condition != Condition::ALWAYS {
+            if !ops.is_empty() {
+                self.ops.push(Op::Guard {
+                    condition,
+                    length: ops.len() as u8,
+                });
+            }
+            if let Flow::Jump(jump) = &mut flow {
+                jump.condition = condition;
+            }
+        }
+        self.ops.extend(ops);
+        self.sites.resize(
+            self.ops.len(),
+            Site {
+                at: self.next,
+                ticks: self.ticks,
+            },
+        );
+        (self.flow, self.condition, self.next) = (flow, condition, next);
+        self.ticks += 1;
+    }
+
+    fn remember_source(&mut self, board: &Board, state: &impl State, bytes: Range<u32>) {
+        for address in [bytes.start, bytes.end.wrapping_sub(1)] {
+            let Some(word) = board.map.executable(address) else {
+                continue;
+            };
+            if board.can_change(address) && self.source.last().is_none_or(|last| last.0 != word) {
+                let own = if self.source.is_empty() {
+                    word..word
+                } else {
+                    self.own_words.clone()
+                };
+                self.own_words = own.start.min(word)..own.end.max(word.plus(1));
+                self.source.push((word, state.word(word)));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn is_current(&self, state: &impl State) -> bool {
+        self.source
+            .iter()
+            .all(|&(word, contents)| state.word(word) == contents)
+    }
+}
+
+fn entry_at(board: &Board, at: Location) -> Entry {
+    if at.has(!Location::IT_STATE) || board.writes_at(at.pc) {
+        Entry::Exact
+    } else {
+        board.stop_at(at.pc).map_or(Entry::Plain, Entry::Stop)
+    }
+}

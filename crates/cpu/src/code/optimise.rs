@@ -1,0 +1,123 @@
+//! Removes work whose result a block overwrites unseen, which is mostly flags.
+//!
+//! The state is exact at the end of the block and before every operation that can fault.
+
+use super::Block;
+use crate::ir::{Alu, Flow, Op, Slot, Sum};
+
+/// A set of slots.
+type Slots = u64;
+
+const STATE: Slots = (1 << Slot::STATE) - 1;
+const FLAGS: Slots = Slot::N.bit() | Slot::Z.bit() | Slot::C.bit() | Slot::V.bit();
+
+pub(super) fn drop_dead_results(block: &mut Block) {
+    let guarded = guarded_ops(&block.ops);
+    let mut live = STATE;
+    if let Flow::Jump(jump) = block.flow {
+        live |= jump.target.slot().bit();
+    }
+    let mut kept = vec![true; block.ops.len()];
+    for (index, op) in block.ops.iter_mut().enumerate().rev() {
+        if live & FLAGS == 0 {
+            *op = without_flags(*op);
+        }
+        let (reads, writes) = effects(*op);
+        if !guarded[index] {
+            kept[index] = writes & live != 0 || has_side_effects(*op);
+            live &= !writes;
+        }
+        if kept[index] {
+            live |= reads;
+        }
+    }
+    let (mut for_ops, mut for_sites) = (kept.iter(), kept.iter());
+    block.ops.retain(|_| for_ops.next() == Some(&true));
+    block.sites.retain(|_| for_sites.next() == Some(&true));
+}
+
+fn guarded_ops(ops: &[Op]) -> Vec<bool> {
+    let mut guarded = vec![false; ops.len()];
+    for (index, op) in ops.iter().enumerate() {
+        if let Op::Guard { length, .. } = op {
+            guarded[index + 1..][..usize::from(*length)].fill(true);
+        }
+    }
+    guarded
+}
+
+fn without_flags(op: Op) -> Op {
+    match op {
+        Op::Sum {
+            f: Sum::Add,
+            d,
+            a,
+            b,
+        } => Op::Binary {
+            f: Alu::Add,
+            d,
+            a,
+            b,
+        },
+        Op::Sum {
+            f: Sum::Sub,
+            d,
+            a,
+            b,
+        } => Op::Binary {
+            f: Alu::Sub,
+            d,
+            a,
+            b,
+        },
+        Op::SumImm {
+            f: Sum::Add,
+            d,
+            a,
+            imm,
+        } => Op::BinaryImm {
+            f: Alu::Add,
+            d,
+            a,
+            imm,
+        },
+        Op::SumImm {
+            f: Sum::Sub,
+            d,
+            a,
+            imm,
+        } => Op::BinaryImm {
+            f: Alu::Sub,
+            d,
+            a,
+            imm,
+        },
+        other => other,
+    }
+}
+
+fn has_side_effects(op: Op) -> bool {
+    matches!(
+        op,
+        Op::Load { .. } | Op::Store { .. } | Op::Check { .. } | Op::Guard { .. }
+    )
+}
+
+/// The slots that an operation reads, and those that it writes.
+fn effects(op: Op) -> (Slots, Slots) {
+    let carry = |f: Sum| if f.reads_carry() { Slot::C.bit() } else { 0 };
+    match op {
+        Op::Set { d, .. } => (0, d.bit()),
+        Op::BinaryImm { d, a, .. } => (a.bit(), d.bit()),
+        Op::Binary { d, a, b, .. }
+        | Op::BinaryRotated { d, a, b, .. }
+        | Op::Rare { d, a, b, .. } => (a.bit() | b.bit(), d.bit()),
+        Op::Sum { f, d, a, b } => (a.bit() | b.bit() | carry(f), d.bit() | FLAGS),
+        Op::SumImm { f, d, a, .. } => (a.bit() | carry(f), d.bit() | FLAGS),
+        Op::SetNz { a } => (a.bit(), Slot::N.bit() | Slot::Z.bit()),
+        Op::Load { d, from, .. } => (STATE | from.base.bit(), d.bit()),
+        Op::Store { a, to } => (STATE | a.bit() | to.base.bit(), 0),
+        Op::Check { a, .. } => (STATE | a.bit(), 0),
+        Op::Guard { .. } => (FLAGS, 0),
+    }
+}

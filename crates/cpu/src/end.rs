@@ -1,0 +1,136 @@
+//! The ways in which a run ends, and the faults that it can raise.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// At the stop with this index.
+    Stop(usize),
+    /// The tick limit was reached.
+    Limit,
+    /// The state repeated, so the run would have reached any limit.
+    Loop,
+    /// A fault exception was raised, and the setup ends the run there.
+    Fault,
+    /// A fault was raised where no handler can run.
+    Lockup,
+    Unsupported(Unsupported),
+}
+
+/// Something valid on the real core that is not modelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unsupported {
+    FloatingPoint,
+    SecurityExtension,
+    MemoryProtection,
+    StackLimit,
+    /// A register of the private peripheral bus, by its address.
+    CorePeripheral(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    Fetch,
+    Load,
+    Store,
+    UnalignedLoad,
+    UnalignedStore,
+    MisalignedJump,
+    Undefined,
+    InvalidState,
+    NoCoprocessor,
+    DivideByZero,
+    Breakpoint,
+    BlockedSupervisorCall,
+    InvalidReturn,
+    Stacking,
+    Unstacking,
+    VectorTable,
+}
+
+/// A fault exception of the firmware.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RaisedFault {
+    pub kind: FaultKind,
+    /// What was accessed or jumped to, for the kinds that have an address.
+    pub address: u32,
+    pub pc: u32,
+    pub tick: u32,
+}
+
+/// Why an instruction did not complete.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Abort {
+    Fault(FaultKind, u32),
+    Unsupported(Unsupported),
+}
+
+impl Unsupported {
+    /// The feature that is missing, without the details of one use.
+    pub fn feature(self) -> &'static str {
+        match self {
+            Self::FloatingPoint => "floating-point instructions",
+            Self::SecurityExtension => "the security extension",
+            Self::MemoryProtection => "memory protection",
+            Self::StackLimit => "stack limit registers",
+            Self::CorePeripheral(_) => "debug, trace or cache registers",
+        }
+    }
+}
+
+impl fmt::Display for Unsupported {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CorePeripheral(address) => write!(f, "the core register at {address:#010x}"),
+            _ => f.write_str(self.feature()),
+        }
+    }
+}
+
+impl FaultKind {
+    /// In the order of their discriminants.
+    pub(crate) const ALL: [Self; 16] = [
+        Self::Fetch,
+        Self::Load,
+        Self::Store,
+        Self::UnalignedLoad,
+        Self::UnalignedStore,
+        Self::MisalignedJump,
+        Self::Undefined,
+        Self::InvalidState,
+        Self::NoCoprocessor,
+        Self::DivideByZero,
+        Self::Breakpoint,
+        Self::BlockedSupervisorCall,
+        Self::InvalidReturn,
+        Self::Stacking,
+        Self::Unstacking,
+        Self::VectorTable,
+    ];
+}
+
+impl fmt::Display for RaisedFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let at = format!("{:#010x}", self.address);
+        match self.kind {
+            FaultKind::Fetch => write!(f, "cannot fetch an instruction from {at}"),
+            FaultKind::Load => write!(f, "cannot read {at}"),
+            FaultKind::Store => write!(f, "cannot write {at}"),
+            FaultKind::UnalignedLoad => write!(f, "unaligned read of {at}"),
+            FaultKind::UnalignedStore => write!(f, "unaligned write to {at}"),
+            FaultKind::MisalignedJump => write!(f, "jump to the misaligned address {at}"),
+            FaultKind::Undefined => f.write_str("undefined instruction"),
+            FaultKind::InvalidState => f.write_str("jump to an address without the Thumb bit"),
+            FaultKind::NoCoprocessor => {
+                f.write_str("instruction for an absent or disabled coprocessor")
+            }
+            FaultKind::DivideByZero => f.write_str("division by zero"),
+            FaultKind::Breakpoint => f.write_str("breakpoint instruction"),
+            FaultKind::BlockedSupervisorCall => f.write_str("SVC at a priority that blocks it"),
+            FaultKind::InvalidReturn => write!(f, "invalid exception return {at}"),
+            FaultKind::Stacking => write!(f, "cannot push an exception frame at {at}"),
+            FaultKind::Unstacking => write!(f, "cannot pop an exception frame at {at}"),
+            FaultKind::VectorTable => write!(f, "cannot read the exception vector at {at}"),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The tests that branches and IT blocks make.
+
+use std::ops::{BitAnd, BitXor, Not};
+
+use super::Slot;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flag {
+    N,
+    Z,
+    C,
+    V,
+}
+
+impl Flag {
+    #[inline(always)]
+    pub fn slot(self) -> Slot {
+        match self {
+            Self::N => Slot::N,
+            Self::Z => Slot::Z,
+            Self::C => Slot::C,
+            Self::V => Slot::V,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_set(self, contents: u32) -> bool {
+        match self {
+            Self::N | Self::V => contents.cast_signed() < 0,
+            Self::Z => contents == 0,
+            Self::C => contents != 0,
+        }
+    }
+}
+
+/// An Arm condition code (ARMv7-M A7.3).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Condition(u8);
+
+impl Condition {
+    pub const ALWAYS: Self = Self(14);
+
+    pub fn from_code(code: u32) -> Self {
+        Self(code.min(14) as u8)
+    }
+
+    /// Works on one run's flags as `bool`, and on many runs' flags as a bit mask.
+    #[inline(always)]
+    pub fn holds<T>(self, flag: impl Fn(Flag) -> T) -> T
+    where
+        T: Default + Not<Output = T> + BitAnd<Output = T> + BitXor<Output = T>,
+    {
+        let holds = match self.0 >> 1 {
+            0 => flag(Flag::Z),
+            1 => flag(Flag::C),
+            2 => flag(Flag::N),
+            3 => flag(Flag::V),
+            4 => flag(Flag::C) & !flag(Flag::Z),
+            5 => !(flag(Flag::N) ^ flag(Flag::V)),
+            6 => !(flag(Flag::N) ^ flag(Flag::V)) & !flag(Flag::Z),
+            _ => !T::default(),
+        };
+        if self.0 & 1 == 0 { holds } else { !holds }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Compare {
+    Equal,
+    Less,
+    LessUnsigned,
+}
+
+impl Compare {
+    #[inline(always)]
+    pub fn holds(self, a: u32, b: u32) -> bool {
+        match self {
+            Self::Equal => a == b,
+            Self::Less => a.cast_signed() < b.cast_signed(),
+            Self::LessUnsigned => a < b,
+        }
+    }
+}

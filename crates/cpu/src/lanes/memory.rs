@@ -1,0 +1,135 @@
+//! Loads and stores for a group of lanes: one row operation for the lanes that share an address.
+
+use std::ops::Range;
+
+use fearless_simd::Simd;
+
+use super::{
+    execute::Executor,
+    row::{Row, each, first},
+    rows::Lane,
+};
+use crate::{
+    LaneSet,
+    ir::{Reference, Size, Slot},
+    state::{State, Word},
+};
+
+/// After this many addresses that only one lane has, the rest are served lane by lane.
+const MOST_LONERS: u32 = 3;
+
+impl<S: Simd> Executor<'_, S> {
+    /// The address of the first of `lanes`, and those of them that share it.
+    #[inline(always)]
+    fn next_address(&self, place: Reference, lanes: LaneSet) -> (u32, LaneSet) {
+        let base = self.rows[place.base].0[first(lanes)];
+        (
+            base.wrapping_add(place.offset),
+            lanes & self.rows[place.base].equal_to(self.simd, base),
+        )
+    }
+
+    #[inline(always)]
+    fn readable(&self, address: u32, size: Size) -> Option<Word> {
+        self.map
+            .readable(address)
+            .filter(|_| size.is_aligned(address))
+    }
+
+    #[inline(always)]
+    fn writable(&self, address: u32, size: Size, code: &Range<Word>) -> Option<Word> {
+        self.map
+            .writable(address)
+            .filter(|word| size.is_aligned(address) && !code.contains(word))
+    }
+
+    /// Returns the lanes whose access is not an aligned one to plain memory.
+    #[inline(always)]
+    pub fn load(&mut self, d: Slot, from: Reference, signed: bool, mut lanes: LaneSet) -> LaneSet {
+        let (size, mut refused, mut loners) = (from.size, 0, 0);
+        while lanes != 0 && loners < MOST_LONERS {
+            let (address, same) = self.next_address(from, lanes);
+            lanes &= !same;
+            loners += u32::from(same.is_power_of_two());
+            let Some(word) = self.readable(address, size) else {
+                refused |= same;
+                continue;
+            };
+            let values = match self.rows.memory.get(word) {
+                None => Row::splat(size.extract(self.shared.word(word), address, signed)),
+                Some(row) if size == Size::Word => *row,
+                Some(row) => row.map(
+                    #[inline(always)]
+                    |word| size.extract(word, address, signed),
+                ),
+            };
+            self.write(d, same, &values);
+        }
+        for index in each(lanes) {
+            let address = self.rows[from.base].0[index].wrapping_add(from.offset);
+            let word = self.readable(address, size);
+            let mut lane = Lane {
+                rows: self.rows,
+                shared: self.shared,
+                index,
+            };
+            match word {
+                Some(word) => lane.set(d, size.extract(lane.word(word), address, signed)),
+                None => refused |= 1 << index,
+            }
+        }
+        refused
+    }
+
+    /// Like [`Self::load`]. A store into `code` is refused too.
+    #[inline(always)]
+    pub fn store(
+        &mut self,
+        a: Slot,
+        to: Reference,
+        code: &Range<Word>,
+        mut lanes: LaneSet,
+    ) -> LaneSet {
+        let (size, mut refused, mut loners) = (to.size, 0, 0);
+        while lanes != 0 && loners < MOST_LONERS {
+            let (address, same) = self.next_address(to, lanes);
+            lanes &= !same;
+            loners += u32::from(same.is_power_of_two());
+            let Some(word) = self.writable(address, size, code) else {
+                refused |= same;
+                continue;
+            };
+            let values = &self.rows.slots[a.index()];
+            let row = self
+                .rows
+                .memory
+                .get_or_make(word, || self.shared.word(word));
+            if size == Size::Word {
+                row.write(self.simd, same | self.idle, values);
+            } else {
+                let words = row.zip(
+                    values,
+                    #[inline(always)]
+                    |word, value| size.insert(word, address, value),
+                );
+                row.write(self.simd, same | self.idle, &words);
+            }
+        }
+        for index in each(lanes) {
+            let address = self.rows[to.base].0[index].wrapping_add(to.offset);
+            let word = self.writable(address, size, code);
+            let mut lane = Lane {
+                rows: self.rows,
+                shared: self.shared,
+                index,
+            };
+            match word {
+                Some(word) => {
+                    lane.set_word(word, size.insert(lane.word(word), address, lane.get(a)))
+                }
+                None => refused |= 1 << index,
+            }
+        }
+        refused
+    }
+}

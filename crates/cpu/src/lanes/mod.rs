@@ -1,0 +1,147 @@
+//! The lane engine: up to 64 runs, each a lane of the same rows, decoded once and run together.
+//!
+//! Lanes at the same location form a group. The group with the lowest PC runs first, so that lanes
+//! which parted at a branch meet again after it. Whatever is not plain code on plain memory is done
+//! one lane at a time by the scalar engine's own step.
+
+mod execute;
+mod groups;
+mod memory;
+mod row;
+mod rows;
+mod schedule;
+
+use std::fmt;
+
+use fearless_simd::{Level, dispatch};
+
+use self::{
+    groups::{Group, Groups},
+    rows::Rows,
+    schedule::Scheduler,
+};
+use crate::{End, Ended, LaneSet, Machine, state::State};
+
+pub const LANES: usize = 64;
+
+/// A batch of forks of one machine.
+pub struct Lanes {
+    level: SimdLevel,
+    rows: Rows,
+    groups: Groups,
+    /// Lanes that their fault already ended.
+    ended: Vec<(LaneSet, End)>,
+    used: usize,
+    /// How much of the machine's journal the rows have taken in.
+    absorbed: usize,
+}
+
+impl Lanes {
+    pub fn new(machine: &Machine<'_>, level: SimdLevel) -> Self {
+        let rows = Rows::new(machine.board);
+        Self {
+            level,
+            rows,
+            groups: Groups::default(),
+            ended: Vec::new(),
+            used: 0,
+            absorbed: 0,
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.used == LANES
+    }
+
+    /// Fills the next lane with the machine as `fault` leaves it, and undoes that on the machine.
+    ///
+    /// Between the forks of a batch and until [`Self::finish`], the machine may only move forward.
+    #[inline]
+    pub fn fork<'b>(
+        &mut self,
+        machine: &mut Machine<'b>,
+        fault: impl FnOnce(&mut Machine<'b>) -> Result<(), End>,
+    ) {
+        assert!(
+            !self.is_full(),
+            "a full batch must be finished before the next fork"
+        );
+        if self.used == 0 {
+            self.absorbed = machine.state.pin();
+        }
+        let (lane, mark) = (self.used, machine.mark());
+        let applied = fault(machine);
+        self.rows.absorb(machine.state.journal_since(self.absorbed));
+        self.rows.fill_lane(lane, &machine.state);
+        match applied {
+            Ok(()) => self.groups.add(
+                Group::new(machine.state.location(), 1 << lane),
+                &mut self.rows,
+            ),
+            Err(end) => self.ended.push((1 << lane, end)),
+        }
+        machine.roll_back(&mark);
+        self.absorbed = machine.state.pin();
+        self.used += 1;
+    }
+
+    /// Runs every lane to its end and reports each once. The batch is then empty.
+    pub fn finish(&mut self, machine: &mut Machine<'_>, report: &mut dyn FnMut(&Ended<'_>)) {
+        if self.used == 0 {
+            return;
+        }
+        let Self {
+            rows,
+            groups,
+            ended,
+            ..
+        } = self;
+        // A word that has no row is read from the machine, so it must be as the forks saw it.
+        rows.absorb(machine.state.journal_since(self.absorbed));
+        let live = LaneSet::MAX >> (LANES - self.used);
+        dispatch!(self.level.0, simd => {
+            Scheduler { simd, machine, rows, groups, live, report }.run(ended)
+        });
+        self.rows.clear();
+        self.used = 0;
+    }
+}
+
+/// The vector instructions that the lanes use.
+#[derive(Clone, Copy, Debug)]
+pub struct SimdLevel(Level);
+
+impl SimdLevel {
+    pub fn best() -> Self {
+        Self(Level::new())
+    }
+
+    /// The levels that this processor can run, the best first.
+    pub fn available() -> Vec<Self> {
+        let mut levels = vec![Self::best()];
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        {
+            levels.extend(Level::new().as_avx2().map(|avx2| Self(Level::Avx2(avx2))));
+            levels.extend(Level::new().as_sse4_2().map(|sse| Self(Level::Sse4_2(sse))));
+        }
+        levels.push(Self(Level::baseline()));
+        levels.dedup_by_key(|level| level.to_string());
+        levels
+    }
+}
+
+impl fmt::Display for SimdLevel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.0 {
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Level::Avx512(_) => "avx512",
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Level::Avx2(_) => "avx2",
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Level::Sse4_2(_) => "sse4.2",
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon(_) => "neon",
+            _ => "baseline",
+        })
+    }
+}

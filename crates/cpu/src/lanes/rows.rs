@@ -1,0 +1,197 @@
+//! The state of all lanes: a row for each slot, and for each word that a lane has changed.
+
+use fearless_simd::Simd;
+
+use super::{LANES, row::Row};
+use crate::{
+    Board, Cpu, LaneSet,
+    board::MaskedWord,
+    ended::Inspect,
+    ir::Slot,
+    scalar::Flat,
+    state::{State, Word},
+};
+
+pub(super) struct Rows {
+    pub slots: Box<[Row; Slot::COUNT]>,
+    pub memory: WordRows,
+    /// How many of the first 32 slots the architecture uses.
+    registers: usize,
+}
+
+/// A word with no row has, in every lane, the value that the forked machine has.
+pub(super) struct WordRows {
+    /// For each word, its row's index plus one, or zero. Untouched pages of it cost no memory.
+    numbers: Vec<u32>,
+    rows: Vec<Row>,
+    owners: Vec<Word>,
+}
+
+impl WordRows {
+    #[inline(always)]
+    pub fn get(&self, word: Word) -> Option<&Row> {
+        self.rows
+            .get((self.numbers[word.index()] as usize).wrapping_sub(1))
+    }
+
+    /// The word's row, made from `shared` if it has none.
+    #[inline(always)]
+    pub fn get_or_make(&mut self, word: Word, shared: impl FnOnce() -> u32) -> &mut Row {
+        let number = &mut self.numbers[word.index()];
+        if *number == 0 {
+            self.rows.push(Row::splat(shared()));
+            self.owners.push(word);
+            *number = self.rows.len() as u32;
+        }
+        &mut self.rows[*number as usize - 1]
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    #[inline(always)]
+    pub fn matching<S: Simd>(&self, simd: S, shared: &Flat, part: MaskedWord) -> LaneSet {
+        match self.get(part.word) {
+            Some(row) => row
+                .map(|value| value & part.mask)
+                .equal_to(simd, part.value),
+            None => shared.matching(part),
+        }
+    }
+}
+
+impl Rows {
+    pub fn new(board: &Board) -> Self {
+        let numbers = vec![0; board.map.end.index()];
+        Self {
+            slots: Box::new([Row::splat(0); Slot::COUNT]),
+            memory: WordRows {
+                numbers,
+                rows: Vec::new(),
+                owners: Vec::new(),
+            },
+            registers: if matches!(board.cpu, Cpu::Arm(_)) {
+                Slot::GE.index() + 1
+            } else {
+                32
+            },
+        }
+    }
+
+    pub fn clear(&mut self) {
+        for word in self.memory.owners.drain(..) {
+            self.memory.numbers[word.index()] = 0;
+        }
+        self.memory.rows.clear();
+    }
+
+    /// Gives the lanes filled so far their own copy of words that the machine has since changed.
+    #[inline]
+    pub fn absorb(&mut self, journal: &[(Word, u32)]) {
+        for &(word, earlier) in journal {
+            self.memory.get_or_make(word, || earlier);
+        }
+    }
+
+    /// All but the location, which the lane's group holds.
+    #[inline]
+    pub fn fill_lane(&mut self, lane: usize, from: &Flat) {
+        let lane = lane % LANES;
+        for (row, &value) in self.slots.iter_mut().zip(&from.slots).take(self.registers) {
+            row.0[lane] = value;
+        }
+        for slot in [Slot::TICK, Slot::DEADLINE] {
+            self[slot].0[lane] = from.get(slot);
+        }
+        for (row, &word) in self.memory.rows.iter_mut().zip(&self.memory.owners) {
+            row.0[lane] = from.word(word);
+        }
+    }
+
+    /// Makes the forked machine's state that of one lane.
+    pub fn copy_lane(&self, lane: usize, to: &mut Flat) {
+        for index in (0..self.registers).chain([Slot::TICK.index(), Slot::DEADLINE.index()]) {
+            to.slots[index] = self.slots[index].0[lane];
+        }
+        for (row, &word) in self.memory.rows.iter().zip(&self.memory.owners) {
+            to.set_word(word, row.0[lane]);
+        }
+    }
+}
+
+impl std::ops::Index<Slot> for Rows {
+    type Output = Row;
+
+    #[inline(always)]
+    fn index(&self, slot: Slot) -> &Row {
+        &self.slots[slot.index()]
+    }
+}
+
+impl std::ops::IndexMut<Slot> for Rows {
+    #[inline(always)]
+    fn index_mut(&mut self, slot: Slot) -> &mut Row {
+        &mut self.slots[slot.index()]
+    }
+}
+
+/// One lane, as the scalar engine sees a run.
+pub(super) struct Lane<'a> {
+    pub rows: &'a mut Rows,
+    pub shared: &'a Flat,
+    pub index: usize,
+}
+
+impl State for Lane<'_> {
+    #[inline(always)]
+    fn get(&self, slot: Slot) -> u32 {
+        self.rows[slot].0[self.index % LANES]
+    }
+
+    #[inline(always)]
+    fn set(&mut self, slot: Slot, value: u32) {
+        self.rows[slot].0[self.index % LANES] = value;
+    }
+
+    #[inline(always)]
+    fn word(&self, word: Word) -> u32 {
+        match self.rows.memory.get(word) {
+            Some(row) => row.0[self.index % LANES],
+            None => self.shared.word(word),
+        }
+    }
+
+    #[inline(always)]
+    fn set_word(&mut self, word: Word, value: u32) {
+        if self.word(word) != value {
+            let row = self
+                .rows
+                .memory
+                .get_or_make(word, || self.shared.word(word));
+            row.0[self.index % LANES] = value;
+        }
+    }
+}
+
+/// All lanes, as a judge sees them.
+pub(super) struct Inspected<'a, S> {
+    pub simd: S,
+    pub rows: &'a Rows,
+    pub shared: &'a Flat,
+    /// Ticks that the lanes have taken beyond those in their row.
+    pub elapsed: u32,
+}
+
+impl<S: Simd> Inspect for Inspected<'_, S> {
+    fn matching(&self, part: MaskedWord) -> LaneSet {
+        self.simd.vectorize(
+            #[inline(always)]
+            || self.rows.memory.matching(self.simd, self.shared, part),
+        )
+    }
+
+    fn tick(&self, lane: usize) -> u32 {
+        self.rows[Slot::TICK].0[lane].wrapping_add(self.elapsed)
+    }
+}

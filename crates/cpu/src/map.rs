@@ -1,0 +1,121 @@
+//! From addresses to words.
+
+use std::ops::Range;
+
+use crate::{Access, Region, state::Word};
+
+/// A stretch of addresses that is kept in consecutive words.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    pub start: u32,
+    pub size: u32,
+    pub first: Word,
+    pub access: Access,
+    pub fill: u8,
+}
+
+impl Span {
+    #[inline(always)]
+    pub fn word(&self, address: u32) -> Option<Word> {
+        let offset = address.wrapping_sub(self.start);
+        (offset < self.size).then(|| self.first.plus(offset / 4))
+    }
+
+    pub fn words(&self) -> Range<usize> {
+        self.first.index()..self.first.plus(self.size / 4).index()
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Map {
+    pub all: Vec<Span>,
+    readable: Vec<Span>,
+    writable: Vec<Span>,
+    executable: Vec<Span>,
+    /// One past the last word.
+    pub end: Word,
+}
+
+impl Map {
+    /// Lays the regions out from `first` on, less the `holes`, which belong to devices.
+    pub fn new(regions: &[Region], holes: &[Range<u64>], first: Word) -> Self {
+        let mut end = first;
+        let mut all = Vec::new();
+        for region in regions {
+            let start = u64::from(region.start);
+            for part in without(start..start + u64::from(region.size), holes) {
+                let (start, size) = (part.start as u32, (part.end - part.start) as u32);
+                all.push(Span {
+                    start,
+                    size,
+                    first: end,
+                    access: region.access,
+                    fill: region.fill,
+                });
+                end = end.plus(size / 4);
+            }
+        }
+        // Most data accesses go to RAM, so it is tried first.
+        all.sort_by_key(|span| !span.access.write);
+        let with = |allows: fn(Access) -> bool| {
+            all.iter()
+                .copied()
+                .filter(|span| allows(span.access))
+                .collect()
+        };
+        let (readable, writable) = (with(|access| access.read), with(|access| access.write));
+        Self {
+            readable,
+            writable,
+            executable: with(|access| access.execute),
+            all,
+            end,
+        }
+    }
+
+    #[inline(always)]
+    pub fn readable(&self, address: u32) -> Option<Word> {
+        find(&self.readable, address)
+    }
+
+    #[inline(always)]
+    pub fn writable(&self, address: u32) -> Option<Word> {
+        find(&self.writable, address)
+    }
+
+    #[inline(always)]
+    pub fn executable(&self, address: u32) -> Option<Word> {
+        find(&self.executable, address)
+    }
+
+    /// As a debugger sees memory: whatever the access.
+    pub fn mapped(&self, address: u32) -> Option<Word> {
+        find(&self.all, address)
+    }
+}
+
+#[inline(always)]
+fn find(spans: &[Span], address: u32) -> Option<Word> {
+    for span in spans {
+        if let Some(word) = span.word(address) {
+            return Some(word);
+        }
+    }
+    None
+}
+
+fn without(whole: Range<u64>, holes: &[Range<u64>]) -> Vec<Range<u64>> {
+    holes.iter().fold(vec![whole], |parts, hole| {
+        let around = |part: Range<u64>| {
+            [
+                part.start..part.end.min(hole.start),
+                part.start.max(hole.end)..part.end,
+            ]
+        };
+        parts
+            .into_iter()
+            .flat_map(around)
+            .filter(|part| !part.is_empty())
+            .collect()
+    })
+}

@@ -1,0 +1,186 @@
+//! One run's state in plain arrays, with a journal that undoes its stores.
+
+use rustc_hash::FxHashSet;
+
+use crate::{
+    LaneSet,
+    board::MaskedWord,
+    ended::Inspect,
+    ir::Slot,
+    state::{State, Word},
+};
+
+/// From this length on, a full journal is rid of repeats before it grows.
+const COMPACT_FROM: usize = 1 << 18;
+
+type Slots = [u32; Slot::STATE];
+
+pub(crate) struct Flat {
+    pub slots: [u32; Slot::COUNT],
+    pub words: Vec<u32>,
+    /// The words that changed since power-on, each with its earlier value.
+    journal: Vec<(Word, u32)>,
+    /// The newest position that anything may still refer to.
+    pinned: usize,
+}
+
+/// A point that a machine can roll back to, until it rolls back to an earlier one.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    slots: Slots,
+    position: usize,
+}
+
+/// A state that any machine on the same board can take up.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Snapshot {
+    slots: Slots,
+    changed: Vec<(Word, u32)>,
+}
+
+impl Snapshot {
+    pub fn tick(&self) -> u32 {
+        self.slots[Slot::TICK.index()]
+    }
+}
+
+impl Flat {
+    pub fn new(words: Vec<u32>) -> Self {
+        Self {
+            slots: [0; Slot::COUNT],
+            words,
+            journal: Vec::new(),
+            pinned: 0,
+        }
+    }
+
+    #[inline]
+    fn state_slots(&self) -> Slots {
+        std::array::from_fn(|index| self.slots[index])
+    }
+
+    /// The end of the journal, as a position that stays valid.
+    #[inline]
+    pub fn pin(&mut self) -> usize {
+        self.pinned = self.journal.len();
+        self.pinned
+    }
+
+    #[inline]
+    pub fn journal_since(&self, position: usize) -> &[(Word, u32)] {
+        &self.journal[position..]
+    }
+
+    #[inline]
+    pub fn mark(&mut self) -> Mark {
+        Mark {
+            slots: self.state_slots(),
+            position: self.pin(),
+        }
+    }
+
+    #[inline]
+    pub fn roll_back(&mut self, mark: &Mark) {
+        self.slots[..Slot::STATE].copy_from_slice(&mark.slots);
+        while self.journal.len() > mark.position {
+            if let Some((word, earlier)) = self.journal.pop() {
+                self.words[word.index()] = earlier;
+            }
+        }
+        self.pinned = mark.position;
+    }
+
+    /// Whether everything but the tick is as it was at the mark.
+    #[inline]
+    pub fn repeats(&self, mark: &Mark) -> bool {
+        let same = |index: usize| self.slots[index] == mark.slots[index];
+        same(Slot::PC.index())
+            && (0..Slot::STATE).all(|index| same(index) || index == Slot::TICK.index())
+            && self.changed_since(mark.position).next().is_none()
+    }
+
+    /// The words that now differ from what they were at a position of the journal.
+    fn changed_since(&self, position: usize) -> impl Iterator<Item = Word> {
+        let mut seen = FxHashSet::default();
+        let first_changes = self.journal[position..]
+            .iter()
+            .filter(move |(word, _)| seen.insert(*word));
+        first_changes
+            .filter(|&&(word, earlier)| self.word(word) != earlier)
+            .map(|&(word, _)| word)
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let mut changed: Vec<_> = self
+            .changed_since(0)
+            .map(|word| (word, self.word(word)))
+            .collect();
+        changed.sort_unstable();
+        Snapshot {
+            slots: self.state_slots(),
+            changed,
+        }
+    }
+
+    pub fn restore(&mut self, snapshot: &Snapshot) {
+        self.roll_back(&Mark {
+            slots: snapshot.slots,
+            position: 0,
+        });
+        for &(word, value) in &snapshot.changed {
+            self.set_word(word, value);
+        }
+    }
+
+    /// Only a word's first entry matters to a rollback.
+    #[cold]
+    fn compact(&mut self) {
+        let mut seen = FxHashSet::default();
+        let mut tail = self.journal.split_off(self.pinned);
+        tail.retain(|(word, _)| seen.insert(*word));
+        self.journal.append(&mut tail);
+        self.journal.reserve(self.journal.len());
+    }
+}
+
+impl State for Flat {
+    #[inline(always)]
+    fn get(&self, slot: Slot) -> u32 {
+        self.slots[slot.index()]
+    }
+
+    #[inline(always)]
+    fn set(&mut self, slot: Slot, value: u32) {
+        self.slots[slot.index()] = value;
+    }
+
+    #[inline(always)]
+    fn word(&self, word: Word) -> u32 {
+        self.words[word.index()]
+    }
+
+    #[inline(always)]
+    fn set_word(&mut self, word: Word, value: u32) {
+        let earlier = std::mem::replace(&mut self.words[word.index()], value);
+        if earlier != value {
+            if self.journal.len() == self.journal.capacity() && self.journal.len() >= COMPACT_FROM {
+                self.compact();
+            }
+            self.journal.push((word, earlier));
+        }
+    }
+}
+
+impl Inspect for Flat {
+    fn matching(&self, part: MaskedWord) -> LaneSet {
+        if self.word(part.word) & part.mask == part.value {
+            LaneSet::MAX
+        } else {
+            0
+        }
+    }
+
+    fn tick(&self, _: usize) -> u32 {
+        self.get(Slot::TICK)
+    }
+}

@@ -1,0 +1,175 @@
+//! One run, stepped from outside.
+
+use super::{Flat, Mark, Snapshot, step};
+use crate::{
+    Board, End, Ended, MemoryAccess, RaisedFault, bus,
+    code::Cache,
+    decode,
+    ir::{Location, Size, Slot},
+    state::{State, Word},
+    system::{self, Core},
+};
+
+/// A tick is [`Self::arrive`], then [`Self::step`] or a fault. Each gives `Err` when the run ends.
+pub struct Machine<'b> {
+    pub(crate) board: &'b Board,
+    pub(crate) state: Flat,
+    pub(crate) code: Cache,
+    pub(crate) limit: u32,
+}
+
+impl<'b> Machine<'b> {
+    /// The most ticks that a run can be given.
+    pub const MOST_TICKS: u32 = i32::MAX as u32;
+
+    /// A machine at reset, whose run ends at tick `limit` if nothing else ends it.
+    pub fn new(board: &'b Board, limit: u32) -> Self {
+        let mut state = Flat::new(board.initial_words());
+        Core {
+            board,
+            state: &mut state,
+        }
+        .reset();
+        Self {
+            board,
+            state,
+            code: Cache::new(),
+            limit: limit.min(Self::MOST_TICKS),
+        }
+    }
+
+    /// Takes interrupts, makes delayed writes, and looks for a stop or the limit.
+    #[inline]
+    pub fn arrive(&mut self) -> Result<(), End> {
+        step::arrive(self.board, &mut self.state, self.limit)
+    }
+
+    #[inline]
+    pub fn step(&mut self) -> Result<(), End> {
+        step::execute(self.board, &mut self.code, &mut self.state)
+    }
+
+    /// A step that reports its loads and stores.
+    pub fn step_watching(&mut self, watch: &mut dyn FnMut(MemoryAccess)) -> Result<(), End> {
+        step::execute(
+            self.board,
+            &mut self.code,
+            &mut Watched {
+                state: &mut self.state,
+                watch,
+            },
+        )
+    }
+
+    /// Replaces the next `count` instructions in memory with no-ops.
+    #[inline]
+    pub fn skip(&mut self, count: u32) -> Result<(), End> {
+        step::skip(self.board, &mut self.state, count)
+    }
+
+    /// Steps until it has arrived at `tick`, or at once if that has passed.
+    pub fn run_to(&mut self, tick: u32) -> Result<(), End> {
+        self.arrive()?;
+        while self.tick() < tick {
+            self.step()?;
+            self.arrive()?;
+        }
+        Ok(())
+    }
+
+    /// Steps to the end, with no shortcut.
+    pub fn run(&mut self) -> End {
+        self.run_to(u32::MAX).err().unwrap_or(End::Limit)
+    }
+
+    /// The machine as lane 0 of runs that ended in this way.
+    pub fn ended(&self, end: End) -> Ended<'_> {
+        Ended {
+            end,
+            lanes: 1,
+            state: &self.state,
+        }
+    }
+
+    #[inline]
+    pub fn mark(&mut self) -> Mark {
+        self.state.mark()
+    }
+
+    #[inline]
+    pub fn roll_back(&mut self, mark: &Mark) {
+        self.state.roll_back(mark);
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        self.state.snapshot()
+    }
+
+    /// Ends the use of every mark.
+    pub fn restore(&mut self, snapshot: &Snapshot) {
+        self.state.restore(snapshot);
+    }
+
+    #[inline]
+    pub fn tick(&self) -> u32 {
+        self.state.get(Slot::TICK)
+    }
+
+    #[inline]
+    pub fn pc(&self) -> u32 {
+        self.state.get(Slot::PC)
+    }
+
+    pub fn is_asleep(&self) -> bool {
+        self.state.location().has(Location::ASLEEP)
+    }
+
+    pub fn first_fault(&self) -> Option<RaisedFault> {
+        system::first_fault(&self.state)
+    }
+
+    /// The bytes of the instruction at `pc`, if it can be fetched.
+    pub fn instruction_at(&self, pc: u32) -> Option<Vec<u8>> {
+        let [first, second] = bus::fetch(self.board, &self.state, pc & !1).ok()?;
+        let length = decode::length(self.board.cpu, first) as usize;
+        Some((second << 16 | first).to_le_bytes()[..length].to_vec())
+    }
+
+    /// Memory as a debugger sees it, whatever its access; `None` if any of it is unmapped.
+    pub fn read(&self, address: u32, length: u32) -> Option<Vec<u8>> {
+        let byte = |address| {
+            let word = self.state.word(self.board.map.mapped(address)?);
+            Some(Size::Byte.extract(word, address, false) as u8)
+        };
+        (0..length)
+            .map(|offset| byte(address.wrapping_add(offset)))
+            .collect()
+    }
+}
+
+struct Watched<'a> {
+    state: &'a mut Flat,
+    watch: &'a mut dyn FnMut(MemoryAccess),
+}
+
+impl State for Watched<'_> {
+    fn get(&self, slot: Slot) -> u32 {
+        self.state.get(slot)
+    }
+
+    fn set(&mut self, slot: Slot, value: u32) {
+        self.state.set(slot, value);
+    }
+
+    fn word(&self, word: Word) -> u32 {
+        self.state.word(word)
+    }
+
+    fn set_word(&mut self, word: Word, value: u32) {
+        self.state.set_word(word, value);
+    }
+
+    fn accessed(&mut self, access: MemoryAccess) {
+        (self.watch)(access);
+    }
+}

@@ -1,0 +1,13 @@
+//! The scalar engine: one run at a time.
+
+mod finish;
+mod flat;
+mod machine;
+mod perform;
+mod register;
+pub(crate) mod step;
+
+pub(crate) use flat::Flat;
+pub use flat::{Mark, Snapshot};
+pub use machine::Machine;
+pub use register::Register;

@@ -1,0 +1,134 @@
+//! Runs micro-operations on one run's state.
+
+use crate::{
+    Board, MemoryAccess,
+    code::Block,
+    ir::{Condition, Flow, Location, Op, Reference, Slot},
+    state::{State, Word},
+};
+
+/// Runs the block's operations from `first` on, for as long as they need only plain memory.
+/// `Err` has the index of one that needs more, and which has had no effect.
+#[inline(always)]
+pub(super) fn perform(
+    board: &Board,
+    state: &mut impl State,
+    block: &Block,
+    first: usize,
+) -> Result<(), usize> {
+    let mut index = first;
+    while let Some(op) = block.ops.get(index) {
+        match *op {
+            Op::Set { d, value } => state.set(d, value),
+            Op::Binary { f, d, a, b } => state.set(d, f.apply(state.get(a), state.get(b))),
+            Op::BinaryImm { f, d, a, imm } => state.set(d, f.apply(state.get(a), imm)),
+            Op::BinaryRotated {
+                f,
+                d,
+                a,
+                b,
+                by,
+                mask,
+            } => {
+                state.set(
+                    d,
+                    f.apply(state.get(a), state.get(b).rotate_right(by.into()) & mask),
+                );
+            }
+            Op::Rare { f, d, a, b } => state.set(d, f.apply(state.get(a), state.get(b))),
+            Op::Sum { f, d, a, b } => {
+                set_sum(
+                    state,
+                    d,
+                    f.apply(state.get(a), state.get(b), state.get(Slot::C)),
+                );
+            }
+            Op::SumImm { f, d, a, imm } => {
+                set_sum(state, d, f.apply(state.get(a), imm, state.get(Slot::C)))
+            }
+            Op::SetNz { a } => set_nz(state, state.get(a)),
+            Op::Load { d, from, signed } => {
+                let (address, word) =
+                    locate(state, from, |at| board.map.readable(at)).ok_or(index)?;
+                let value = from.size.extract(state.word(word), address, signed);
+                state.set(d, value);
+                state.accessed(access(from, address, value, false));
+            }
+            Op::Store { a, to } => {
+                let (address, word) =
+                    locate(state, to, |at| board.map.writable(at)).ok_or(index)?;
+                if block.own_words.contains(&word) {
+                    return Err(index);
+                }
+                state.set_word(
+                    word,
+                    to.size.insert(state.word(word), address, state.get(a)),
+                );
+                state.accessed(access(to, address, state.get(a), true));
+            }
+            Op::Check { f, a } if !f.passes(state.get(a)) => return Err(index),
+            Op::Guard { condition, length } if !holds(state, condition) => {
+                index += usize::from(length)
+            }
+            Op::Check { .. } | Op::Guard { .. } => {}
+        }
+        index += 1;
+    }
+    Ok(())
+}
+
+/// Where the block leads, unless it holds a system instruction.
+#[inline(always)]
+pub(super) fn successor(state: &impl State, block: &Block) -> Location {
+    match block.flow {
+        Flow::Jump(jump)
+            if holds(state, jump.condition) && jump.test.is_none_or(|test| test.passes(state)) =>
+        {
+            jump.target
+                .resolve(state.get(jump.target.slot()), block.next)
+        }
+        _ => block.next,
+    }
+}
+
+#[inline(always)]
+pub(super) fn holds(state: &impl State, condition: Condition) -> bool {
+    condition == Condition::ALWAYS || condition.holds(|flag| flag.is_set(state.get(flag.slot())))
+}
+
+#[inline(always)]
+fn locate(
+    state: &impl State,
+    place: Reference,
+    find: impl Fn(u32) -> Option<Word>,
+) -> Option<(u32, Word)> {
+    let address = state.get(place.base).wrapping_add(place.offset);
+    place
+        .size
+        .is_aligned(address)
+        .then_some((address, find(address)?))
+}
+
+#[inline(always)]
+fn access(place: Reference, address: u32, value: u32, is_write: bool) -> MemoryAccess {
+    MemoryAccess {
+        address,
+        size: place.size.bytes(),
+        value: value & place.size.mask(),
+        is_write,
+    }
+}
+
+#[inline(always)]
+fn set_nz(state: &mut impl State, result: u32) {
+    state.set(Slot::N, result);
+    state.set(Slot::Z, result);
+}
+
+#[inline(always)]
+fn set_sum(state: &mut impl State, d: Slot, [result, carry, overflow]: [u32; 3]) {
+    state.set(d, result);
+    set_nz(state, result);
+    state.set(Slot::C, carry);
+    state.set(Slot::V, overflow);
+}

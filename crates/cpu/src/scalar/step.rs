@@ -1,0 +1,153 @@
+//! What a tick is. Everything faster is a shortcut that must give the same state as these steps.
+
+use super::perform::{holds, perform, successor};
+use crate::{
+    Board, Cpu, End, FaultKind, bus,
+    code::{Cache, ONE_INSTRUCTION},
+    decode,
+    end::Abort,
+    ir::{Check, Flow, Location, Op, Slot},
+    state::{NEVER, State},
+    system::{Continues, Core, cortex_m::CortexM},
+};
+
+/// What comes before a tick: interrupts, delayed writes, stops and the limit. Can be repeated.
+#[inline(always)]
+pub(crate) fn arrive(board: &Board, state: &mut impl State, limit: u32) -> Continues {
+    let is_due = state.get(Slot::TICK) >= state.get(Slot::DEADLINE);
+    if is_due || state.location().has(Location::RETURNING) {
+        Core { board, state }.poll()?;
+    }
+    let at = state.location();
+    if !at.has(Location::ASLEEP) {
+        make_delayed_writes(board, state);
+        if let Some(stop) = board.stop_at(at.pc) {
+            return Err(End::Stop(stop));
+        }
+    }
+    if state.get(Slot::TICK) >= limit {
+        Err(End::Limit)
+    } else {
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn make_delayed_writes(board: &Board, state: &mut impl State) {
+    for write in &board.delayed_writes {
+        if write.when == state.get(Slot::PC) && state.word(write.done) == 0 {
+            state.set_word(write.done, 1);
+            for part in &write.bytes.0 {
+                state.set_word(part.word, state.word(part.word) & !part.mask | part.value);
+            }
+        }
+    }
+}
+
+/// One tick, which an instruction takes even if it faults or ends the run.
+#[inline]
+pub(crate) fn execute(board: &Board, code: &mut Cache, state: &mut impl State) -> Continues {
+    let is_asleep = state.location().has(Location::ASLEEP);
+    let continues = if is_asleep {
+        Ok(())
+    } else {
+        run_instruction(board, code, state)
+    };
+    state.take_ticks(1);
+    continues
+}
+
+#[inline(always)]
+fn run_instruction(board: &Board, code: &mut Cache, state: &mut impl State) -> Continues {
+    let block = code.get(board, state, state.location(), ONE_INSTRUCTION);
+    let mut first = 0;
+    while let Err(index) = perform(board, state, block, first) {
+        let mut core = Core { board, state };
+        if let Err(abort) = perform_exactly(&mut core, block.ops[index]) {
+            return core.abort(abort);
+        }
+        first = index + 1;
+    }
+    match block.flow {
+        Flow::System(instruction) if holds(state, block.condition) => {
+            Core { board, state }.execute(instruction, block.next)
+        }
+        _ => {
+            state.go_to(successor(state, block));
+            Ok(())
+        }
+    }
+}
+
+#[cold]
+fn perform_exactly(core: &mut Core<'_>, op: Op) -> Result<(), Abort> {
+    match (op, core.board.cpu) {
+        (Op::Load { d, from, signed }, _) => {
+            let value = core.load(from)?;
+            core.state.set(d, from.size.extract(value, 0, signed));
+            Ok(())
+        }
+        (Op::Store { a, to }, _) => core.store(to, core.state.get(a)),
+        (
+            Op::Check {
+                f: Check::WordAlignedTarget,
+                a,
+            },
+            _,
+        ) => Err(Abort::Fault(
+            FaultKind::MisalignedJump,
+            core.state.get(a) & !1,
+        )),
+        (
+            Op::Check {
+                f: Check::NonZeroDivisor,
+                ..
+            },
+            Cpu::Arm(model),
+        ) if CortexM::new(core, model).traps_division_by_zero() => {
+            Err(Abort::Fault(FaultKind::DivideByZero, 0))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// [`arrive`] and [`execute`] for a run that gets no more faults, so that it can sleep in one go.
+pub(crate) fn advance(
+    board: &Board,
+    code: &mut Cache,
+    state: &mut impl State,
+    limit: u32,
+) -> Continues {
+    arrive(board, state, limit)?;
+    match (
+        state.location().has(Location::ASLEEP),
+        state.get(Slot::DEADLINE),
+    ) {
+        (false, _) => execute(board, code, state),
+        (true, NEVER) => Err(End::Loop),
+        (true, deadline) => {
+            state.set(Slot::TICK, deadline.min(limit));
+            Ok(())
+        }
+    }
+}
+
+/// Passes over the next `count` instructions in memory. No interrupt is taken among them.
+#[inline]
+pub(crate) fn skip(board: &Board, state: &mut impl State, count: u32) -> Continues {
+    for _ in 0..count {
+        make_delayed_writes(board, state);
+        let at = state.location();
+        match bus::fetch(board, state, at.pc) {
+            Ok([first, _]) => state.go_to(at.after(decode::length(board.cpu, first))),
+            Err(address) => {
+                let continues =
+                    Core { board, state }.abort(Abort::Fault(FaultKind::Fetch, address));
+                state.take_ticks(1);
+                return continues;
+            }
+        }
+        state.take_ticks(1);
+    }
+    Ok(())
+}

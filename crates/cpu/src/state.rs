@@ -1,0 +1,63 @@
+//! Everything that changes in a run: the slots, and an array of words.
+//!
+//! The words are memory and, ahead of it, the core's own registers and timers. Because nothing
+//! mutable lives anywhere else, snapshots, lanes and state comparison cover all of it.
+
+use crate::ir::{Location, Slot};
+
+/// An index into the words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Word(pub u32);
+
+impl Word {
+    pub const fn plus(self, words: u32) -> Self {
+        Self(self.0 + words)
+    }
+
+    #[inline(always)]
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A [`Slot::DEADLINE`] that never comes.
+pub(crate) const NEVER: u32 = u32::MAX;
+
+/// A load or store that the firmware completed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemoryAccess {
+    pub address: u32,
+    pub size: u32,
+    pub value: u32,
+    pub is_write: bool,
+}
+
+/// One run's state, wherever it is kept.
+pub(crate) trait State {
+    fn get(&self, slot: Slot) -> u32;
+    fn set(&mut self, slot: Slot, value: u32);
+    fn word(&self, word: Word) -> u32;
+    fn set_word(&mut self, word: Word, value: u32);
+
+    #[inline(always)]
+    fn accessed(&mut self, _: MemoryAccess) {}
+
+    #[inline(always)]
+    fn location(&self) -> Location {
+        Location {
+            pc: self.get(Slot::PC),
+            mode: self.get(Slot::MODE),
+        }
+    }
+
+    #[inline(always)]
+    fn go_to(&mut self, location: Location) {
+        self.set(Slot::PC, location.pc);
+        self.set(Slot::MODE, location.mode);
+    }
+
+    #[inline(always)]
+    fn take_ticks(&mut self, ticks: u32) {
+        self.set(Slot::TICK, self.get(Slot::TICK) + ticks);
+    }
+}

@@ -1,0 +1,246 @@
+//! The registers of the System Control Space (B3.2 to B3.4), by their offsets from 0xE000E000.
+
+use super::{
+    ACTIVE, BFAR, BUS_FAULT, CCR, CCR_USERSETMPEND, CFSR, CPACR, CortexM, DEMCR, DFSR, ENABLED,
+    FIRST_INTERRUPT, HFSR, IPSR, MEM_MANAGE, MMFAR, NMI, PEND_SV, PENDING, PRIGROUP, PRIORITIES,
+    RESET_REQUESTED, SCR, SV_CALL, SYS_TICK, SYST_CVR, SYST_RVR, SYSTEM_CONTROL_SPACE, USAGE_FAULT,
+    VTOR,
+};
+use crate::{ArmCore, Unsupported, bus::Written, end::Abort, ir::Bits, state::Word};
+
+const ICTR: u32 = 0x004;
+const ACTLR: u32 = 0x008;
+const SYSTICK_CONTROL: u32 = 0x010;
+const SYSTICK_CURRENT: u32 = 0x018;
+const SYSTICK_CALIBRATION: u32 = 0x01c;
+const ISER: u32 = 0x100;
+const ISPR: u32 = 0x200;
+const IABR: u32 = 0x300;
+const IPR: u32 = 0x400;
+const CPUID: u32 = 0xd00;
+const ICSR: u32 = 0xd04;
+const AIRCR: u32 = 0xd0c;
+const SHPR: u32 = 0xd18;
+const SHCSR: u32 = 0xd24;
+const AFSR: u32 = 0xd3c;
+const MPU: u32 = 0xd90;
+const DHCSR: u32 = 0xdf0;
+const STIR: u32 = 0xf00;
+
+/// Each bit of SHCSR, with the set and the exception that it shows.
+const SHCSR_BITS: [(u32, Word, u32); 13] = [
+    (0, ACTIVE, MEM_MANAGE),
+    (1, ACTIVE, BUS_FAULT),
+    (3, ACTIVE, USAGE_FAULT),
+    (7, ACTIVE, SV_CALL),
+    (10, ACTIVE, PEND_SV),
+    (11, ACTIVE, SYS_TICK),
+    (12, PENDING, USAGE_FAULT),
+    (13, PENDING, MEM_MANAGE),
+    (14, PENDING, BUS_FAULT),
+    (15, PENDING, SV_CALL),
+    (16, ENABLED, MEM_MANAGE),
+    (17, ENABLED, BUS_FAULT),
+    (18, ENABLED, USAGE_FAULT),
+];
+
+/// Each exception that ICSR can pend, with the bit that does so and shows it.
+const ICSR_PENDING_BITS: [(u32, u32); 3] = [(NMI, 31), (PEND_SV, 28), (SYS_TICK, 26)];
+
+/// A register that only holds what is written to it.
+enum Plain {
+    /// With the bits that can be written.
+    Stored(Word, u32),
+    WriteOneToClear(Word),
+    /// Absent on this core.
+    Zero,
+}
+
+impl CortexM<'_, '_> {
+    /// `None` is a bus error.
+    pub fn read_device(&mut self, address: u32) -> Result<Option<u32>, Abort> {
+        let Some(offset) = self.offset_in_control_space(address)? else {
+            return Ok(None);
+        };
+        Ok(Some(match offset {
+            ICTR => (self.exception_count() - FIRST_INTERRUPT - 1) / 32,
+            SYSTICK_CONTROL => self.read_systick_control(),
+            SYSTICK_CURRENT => self.get(SYST_CVR),
+            // NOREF and SKEW, and no known count for ten milliseconds.
+            SYSTICK_CALIBRATION => 0xc000_0000,
+            ISER..IPR => {
+                let (set, first) = interrupt_bits(offset);
+                (0..32)
+                    .map(|bit| u32::from(self.is(set, first + bit)) << bit)
+                    .sum()
+            }
+            CPUID => self.identity(),
+            ICSR => self.interrupt_state(),
+            AIRCR => 0xfa05_0000 | self.get(PRIGROUP) << 8,
+            SHCSR => self
+                .shcsr_bits()
+                .map(|(bit, set, n)| u32::from(self.is(set, n)) << bit)
+                .sum(),
+            STIR => 0,
+            _ => match self.plain(offset)? {
+                Plain::Stored(word, _) | Plain::WriteOneToClear(word) => self.get(word),
+                Plain::Zero => 0,
+            },
+        }))
+    }
+
+    pub fn write_device(&mut self, address: u32, bits: Written) -> Result<Option<()>, Abort> {
+        let Some(offset) = self.offset_in_control_space(address)? else {
+            return Ok(None);
+        };
+        let value = bits.value;
+        match offset {
+            ICTR | SYSTICK_CALIBRATION | CPUID | IABR..IPR => {}
+            SYSTICK_CONTROL => self.write_systick_control(bits),
+            SYSTICK_CURRENT => self.clear_systick(),
+            ISER..IABR => {
+                let (set, first) = interrupt_bits(offset);
+                for bit in (0..32).filter(|&bit| value.bit(bit)) {
+                    self.mark(set, first + bit, !offset.bit(7));
+                }
+            }
+            ICSR => {
+                for (exception, bit) in ICSR_PENDING_BITS {
+                    if value.bit(bit) || exception != NMI && value.bit(bit - 1) {
+                        self.mark(PENDING, exception, value.bit(bit));
+                    }
+                }
+            }
+            AIRCR if value >> 16 == 0x05fa => {
+                self.set(
+                    PRIGROUP,
+                    if self.model.is_mainline() {
+                        value.bits(10, 8)
+                    } else {
+                        0
+                    },
+                );
+                self.set(RESET_REQUESTED, value.bits(2, 2));
+            }
+            AIRCR => {}
+            SHCSR => {
+                for (bit, set, exception) in self.shcsr_bits().filter(|row| bits.mask.bit(row.0)) {
+                    self.mark(set, exception, value.bit(bit));
+                }
+            }
+            STIR if self.model.is_mainline() => {
+                self.mark(PENDING, FIRST_INTERRUPT + value.bits(8, 0), true)
+            }
+            _ => match self.plain(offset)? {
+                Plain::Stored(word, writable) => {
+                    self.core
+                        .update(word, |old| old & !writable | bits.over(old) & writable);
+                }
+                Plain::WriteOneToClear(word) => self.change(word, value, false),
+                Plain::Zero => {}
+            },
+        }
+        Ok(Some(()))
+    }
+
+    fn offset_in_control_space(&mut self, address: u32) -> Result<Option<u32>, Abort> {
+        let offset = address & 0xfff;
+        let is_allowed = self.is_privileged() || offset == STIR && self.has(CCR, CCR_USERSETMPEND);
+        if address >> 20 != 0xe00 || !is_allowed {
+            return Ok(None);
+        }
+        if !SYSTEM_CONTROL_SPACE.contains(&address.into()) {
+            return Err(Abort::Unsupported(Unsupported::CorePeripheral(address)));
+        }
+        self.advance_systick();
+        Ok(Some(offset))
+    }
+
+    fn plain(&self, offset: u32) -> Result<Plain, Abort> {
+        let mainline = |register| {
+            if self.model.is_mainline() {
+                register
+            } else {
+                Plain::Zero
+            }
+        };
+        Ok(match offset {
+            ACTLR | AFSR | DHCSR | STIR => Plain::Zero,
+            0x014 => Plain::Stored(SYST_RVR, 0x00ff_ffff),
+            IPR..0x5f0 => self.priorities(FIRST_INTERRUPT + offset - IPR),
+            SHPR..SHCSR => self.priorities(MEM_MANAGE + offset - SHPR),
+            0xd08 if self.model == ArmCore::M0 => Plain::Zero,
+            0xd08 => Plain::Stored(VTOR, 0xffff_ff80),
+            0xd10 => Plain::Stored(SCR, 0b1_0110),
+            0xd14 if self.model.is_mainline() => Plain::Stored(CCR, 0x31b & !self.fixed_ccr_bits()),
+            0xd14 => Plain::Stored(CCR, 0),
+            0xd28 => mainline(Plain::WriteOneToClear(CFSR)),
+            0xd2c => mainline(Plain::WriteOneToClear(HFSR)),
+            0xd30 => Plain::WriteOneToClear(DFSR),
+            0xd34 => mainline(Plain::Stored(MMFAR, u32::MAX)),
+            0xd38 => mainline(Plain::Stored(BFAR, u32::MAX)),
+            0xd88 => Plain::Stored(CPACR, if self.model.has_dsp() { 0x00f0_0000 } else { 0 }),
+            MPU..0xdc8 => return Err(Abort::Unsupported(Unsupported::MemoryProtection)),
+            0xdfc => Plain::Stored(DEMCR, 0x0100_07f1),
+            _ => {
+                let address = SYSTEM_CONTROL_SPACE.start as u32 + offset;
+                return Err(Abort::Unsupported(Unsupported::CorePeripheral(address)));
+            }
+        })
+    }
+
+    /// The priorities of four exceptions, from `first` on.
+    fn priorities(&self, first: u32) -> Plain {
+        const DEBUG_MONITOR: u32 = 12;
+        let exists = |exception| match exception {
+            MEM_MANAGE | BUS_FAULT | USAGE_FAULT | DEBUG_MONITOR => self.model.is_mainline(),
+            _ => exception == SV_CALL || exception >= PEND_SV,
+        };
+        let bytes = (0..4).filter(|byte| exists(first + byte));
+        let writable = bytes.map(|byte| self.priority_bits() << (8 * byte)).sum();
+        match first < self.exception_count() {
+            true => Plain::Stored(PRIORITIES.plus(first / 4), writable),
+            false => Plain::Zero,
+        }
+    }
+
+    fn shcsr_bits(&self) -> impl Iterator<Item = (u32, Word, u32)> + use<> {
+        let is_mainline = self.model.is_mainline();
+        SHCSR_BITS
+            .into_iter()
+            .filter(move |&(_, set, n)| is_mainline || (set, n) == (PENDING, SV_CALL))
+    }
+
+    fn interrupt_state(&self) -> u32 {
+        let pended = ICSR_PENDING_BITS.map(|(n, bit)| u32::from(self.is(PENDING, n)) << bit);
+        let interrupt_pending = self.members(PENDING).any(|n| n >= FIRST_INTERRUPT);
+        let returns_to_base = self.model.is_mainline() && self.members(ACTIVE).count() <= 1;
+        pended.into_iter().sum::<u32>()
+            | u32::from(interrupt_pending) << 22
+            | self.highest_pending().unwrap_or(0) << 12
+            | u32::from(returns_to_base) << 11
+            | self.get(IPSR)
+    }
+
+    /// From each core's Technical Reference Manual.
+    fn identity(&self) -> u32 {
+        match self.model {
+            ArmCore::M0 => 0x410c_c200,
+            ArmCore::M0Plus => 0x410c_c601,
+            ArmCore::M3 => 0x412f_c231,
+            ArmCore::M4 => 0x410f_c241,
+            ArmCore::M7 => 0x411f_c272,
+            ArmCore::M33 => 0x410f_d214,
+        }
+    }
+}
+
+/// The set that an NVIC register shows, and the exception number of its bit 0.
+fn interrupt_bits(offset: u32) -> (Word, u32) {
+    let set = match offset {
+        ..ISPR => ENABLED,
+        ISPR..IABR => PENDING,
+        _ => ACTIVE,
+    };
+    (set, FIRST_INTERRUPT + 8 * (offset % 0x80))
+}

@@ -1,0 +1,217 @@
+//! Raising faults, and entering and leaving exceptions (B1.5.6 to B1.5.15).
+
+use super::{
+    ACTIVE, BFAR, BUS_FAULT, CCR, CCR_NONBASETHRDENA, CCR_STKALIGN, CFSR, CONTROL, CONTROL_SPSEL,
+    CortexM, DFSR, FAULTMASK, HARD_FAULT, HFSR, IPSR, MEM_MANAGE, NMI, OTHER_SP, PENDING, SCR,
+    SV_CALL, USAGE_FAULT, VTOR, set_xpsr, xpsr,
+};
+use crate::{
+    End, FaultKind,
+    ir::{Bits, Location, Size, Slot},
+    system::Continues,
+};
+
+const RETURN_TO_HANDLER: u32 = 0xffff_fff1;
+const RETURN_TO_THREAD: u32 = 0xffff_fff9;
+const RETURN_TO_PROCESS: u32 = 0xffff_fffd;
+
+const HFSR_VECTTBL: u32 = 1 << 1;
+const HFSR_FORCED: u32 = 1 << 30;
+const DFSR_BKPT: u32 = 1 << 1;
+const BFSR_BFARVALID: u32 = 1 << 15;
+const SCR_SLEEPONEXIT: u32 = 1 << 1;
+/// In a stacked xPSR: the frame was moved down a word to align it.
+const XPSR_REALIGNED: u32 = 1 << 9;
+
+/// A frame holds these, then the return address and the xPSR.
+const STACKED: [u32; 6] = [0, 1, 2, 3, 12, 14];
+const FRAME_SIZE: u32 = 32;
+
+/// B3.1: the parts of the default memory map that are execute-never.
+fn is_execute_never(address: u32) -> bool {
+    matches!(address >> 29, 2 | 5..)
+}
+
+impl CortexM<'_, '_> {
+    /// A fault of the instruction at the PC.
+    pub(in crate::system) fn raise(&mut self, kind: FaultKind, address: u32) -> Continues {
+        self.pend_fault(kind, address)?;
+        self.enter_pending()
+    }
+
+    pub(super) fn supervisor_call(&mut self, next: Location) -> Continues {
+        if self.can_preempt(SV_CALL, true) {
+            self.mark(PENDING, SV_CALL, true);
+        } else {
+            self.pend_fault(FaultKind::BlockedSupervisorCall, 0)?;
+        }
+        self.core.state.go_to(next);
+        self.enter_pending()
+    }
+
+    /// Records the cause (table B1-11) and pends the fault's exception, or HardFault in its place.
+    fn pend_fault(&mut self, kind: FaultKind, address: u32) -> Continues {
+        self.core.record_fault(kind, address)?;
+        let (exception, status) = match kind {
+            FaultKind::Fetch if is_execute_never(address) => (MEM_MANAGE, 1 << 0),
+            FaultKind::Fetch => (BUS_FAULT, 1 << 8),
+            FaultKind::Load | FaultKind::Store => {
+                self.set(BFAR, address);
+                (BUS_FAULT, 1 << 9 | BFSR_BFARVALID)
+            }
+            FaultKind::Unstacking => (BUS_FAULT, 1 << 11),
+            FaultKind::Stacking => (BUS_FAULT, 1 << 12),
+            FaultKind::Undefined => (USAGE_FAULT, 1 << 16),
+            FaultKind::InvalidState | FaultKind::MisalignedJump => (USAGE_FAULT, 1 << 17),
+            FaultKind::InvalidReturn => (USAGE_FAULT, 1 << 18),
+            FaultKind::NoCoprocessor => (USAGE_FAULT, 1 << 19),
+            FaultKind::UnalignedLoad | FaultKind::UnalignedStore => (USAGE_FAULT, 1 << 24),
+            FaultKind::DivideByZero => (USAGE_FAULT, 1 << 25),
+            FaultKind::BlockedSupervisorCall => (SV_CALL, 0),
+            FaultKind::Breakpoint => {
+                // C1.5: with no debugger and no debug monitor, a breakpoint escalates.
+                self.change(DFSR, DFSR_BKPT, true);
+                self.change(HFSR, HFSR_FORCED, true);
+                (HARD_FAULT, 0)
+            }
+            FaultKind::VectorTable => {
+                self.change(HFSR, HFSR_VECTTBL, true);
+                (HARD_FAULT, 0)
+            }
+        };
+        self.change(CFSR, status, true);
+        if self.can_preempt(exception, true) {
+            self.mark(PENDING, exception, true);
+        } else if self.can_preempt(HARD_FAULT, true) {
+            self.change(HFSR, HFSR_FORCED, true);
+            self.mark(PENDING, HARD_FAULT, true);
+        } else {
+            return Err(End::Lockup);
+        }
+        Ok(())
+    }
+
+    /// Stacks the context and starts the handler of the most urgent pending exception.
+    pub(super) fn enter_pending(&mut self) -> Continues {
+        let exc_return = match (self.in_handler(), self.has(CONTROL, CONTROL_SPSEL)) {
+            (true, _) => RETURN_TO_HANDLER,
+            (false, false) => RETURN_TO_THREAD,
+            (false, true) => RETURN_TO_PROCESS,
+        };
+        if let Err(address) = self.push_frame() {
+            self.pend_fault(FaultKind::Stacking, address)?;
+        }
+        self.start_handler(exc_return)
+    }
+
+    /// The stack pointer moves even if the frame cannot be written; `Err` has the address.
+    fn push_frame(&mut self) -> Result<(), u32> {
+        let state = &*self.core.state;
+        let sp = state.get(Slot::SP);
+        let realigned = self.has(CCR, CCR_STKALIGN) && sp.bit(2);
+        let frame = sp.wrapping_sub(FRAME_SIZE + 4 * u32::from(realigned));
+        let status = xpsr(state) | if realigned { XPSR_REALIGNED } else { 0 };
+        let registers = STACKED.map(|register| state.get(Slot::register(register)));
+        let words = registers.into_iter().chain([state.get(Slot::PC), status]);
+        self.core.state.set(Slot::SP, frame);
+        words.zip(0..).try_for_each(|(value, index)| {
+            let address = frame.wrapping_add(4 * index);
+            self.core
+                .write(address, Size::Word, value)
+                .map_err(|_| address)
+        })
+    }
+
+    /// The manual's `ExceptionTaken`.
+    fn start_handler(&mut self, exc_return: u32) -> Continues {
+        self.advance_systick();
+        let exception = self.highest_pending().ok_or(End::Lockup)?;
+        let entry = self.get(VTOR).wrapping_add(4 * exception);
+        let Some(vector) = self
+            .core
+            .board
+            .map
+            .readable(entry)
+            .map(|word| self.get(word))
+        else {
+            self.pend_fault(FaultKind::VectorTable, entry)?;
+            return match exception {
+                NMI | HARD_FAULT => Err(End::Lockup),
+                _ => self.start_handler(exc_return),
+            };
+        };
+        self.select_process_stack(false);
+        self.mark(PENDING, exception, false);
+        self.mark(ACTIVE, exception, true);
+        self.set(IPSR, exception);
+        self.core.state.set(Slot::LR, exc_return);
+        self.core.state.go_to(Location::interworking(vector));
+        self.core.clear_monitor();
+        self.core.request_poll();
+        Ok(())
+    }
+
+    /// B1.5.8. A failed check leaves the frame where it is and goes on to the fault's handler.
+    pub(super) fn return_from_exception(&mut self, exc_return: u32) -> Continues {
+        let exception = self.get(IPSR);
+        let was_active = self.is(ACTIVE, exception);
+        self.mark(ACTIVE, exception, false);
+        if exception != NMI {
+            self.set(FAULTMASK, 0);
+        }
+        let is_nested = self.members(ACTIVE).next().is_some();
+        let is_legal = match exc_return | 0xffff_fff0 {
+            RETURN_TO_HANDLER => is_nested,
+            RETURN_TO_THREAD | RETURN_TO_PROCESS => !is_nested || self.has(CCR, CCR_NONBASETHRDENA),
+            _ => false,
+        };
+        let popped = match was_active && is_legal {
+            true => self.pop_frame(exc_return),
+            false => Err((FaultKind::InvalidReturn, exc_return)),
+        };
+        if let Err((kind, address)) = popped {
+            self.pend_fault(kind, address)?;
+            return self.start_handler(exc_return);
+        }
+        self.core.clear_monitor();
+        if !self.in_handler() && self.has(SCR, SCR_SLEEPONEXIT) {
+            let mode = self.core.state.get(Slot::MODE);
+            self.core.state.set(Slot::MODE, mode | Location::ASLEEP);
+        }
+        Ok(())
+    }
+
+    fn pop_frame(&mut self, exc_return: u32) -> Result<(), (FaultKind, u32)> {
+        let (to_thread, to_process) = (exc_return.bit(3), exc_return.bit(2));
+        let frame = if to_process {
+            self.get(OTHER_SP)
+        } else {
+            self.core.state.get(Slot::SP)
+        };
+        let mut words = [0; 8];
+        for (word, index) in words.iter_mut().zip(0..) {
+            let address = frame.wrapping_add(4 * index);
+            *word = self
+                .core
+                .read(address, Size::Word)
+                .map_err(|_| (FaultKind::Unstacking, address))?;
+        }
+        let [registers @ .., pc, status] = words;
+        if to_thread != (status.bits(8, 0) == 0) {
+            return Err((FaultKind::InvalidReturn, exc_return));
+        }
+        self.select_process_stack(to_process);
+        let realigned = self.has(CCR, CCR_STKALIGN) && status & XPSR_REALIGNED != 0;
+        let state = &mut *self.core.state;
+        state.set(
+            Slot::SP,
+            frame.wrapping_add(FRAME_SIZE) | u32::from(realigned) << 2,
+        );
+        for (register, value) in STACKED.into_iter().zip(registers) {
+            state.set(Slot::register(register), value);
+        }
+        state.set(Slot::PC, pc & !1);
+        set_xpsr(state, self.model, status);
+        Ok(())
+    }
+}

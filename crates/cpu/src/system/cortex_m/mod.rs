@@ -1,0 +1,243 @@
+//! The system level of Cortex-M. Section numbers are those of the ARMv7-M manual.
+
+mod control_space;
+mod entry;
+mod priority;
+mod special;
+mod systick;
+
+use std::ops::Range;
+
+use super::{Continues, Core, REGISTERS};
+use crate::{
+    ArmCore, FaultKind, Unsupported,
+    end::Abort,
+    ir::{Bits, Location, Slot},
+    state::Word,
+};
+
+pub(crate) use special::{set_xpsr, xpsr};
+
+pub(crate) const SYSTEM_CONTROL_SPACE: Range<u64> = 0xe000_e000..0xe000_f000;
+
+const IPSR: Word = REGISTERS;
+/// Whichever of MSP and PSP is not in use.
+const OTHER_SP: Word = IPSR.plus(1);
+const CONTROL: Word = OTHER_SP.plus(1);
+const PRIMASK: Word = CONTROL.plus(1);
+const FAULTMASK: Word = PRIMASK.plus(1);
+const BASEPRI: Word = FAULTMASK.plus(1);
+const VTOR: Word = BASEPRI.plus(1);
+const PRIGROUP: Word = VTOR.plus(1);
+const RESET_REQUESTED: Word = PRIGROUP.plus(1);
+const SCR: Word = RESET_REQUESTED.plus(1);
+const CCR: Word = SCR.plus(1);
+const CFSR: Word = CCR.plus(1);
+const HFSR: Word = CFSR.plus(1);
+const DFSR: Word = HFSR.plus(1);
+const MMFAR: Word = DFSR.plus(1);
+const BFAR: Word = MMFAR.plus(1);
+const CPACR: Word = BFAR.plus(1);
+const DEMCR: Word = CPACR.plus(1);
+const SYST_CSR: Word = DEMCR.plus(1);
+const SYST_RVR: Word = SYST_CSR.plus(1);
+/// The counter as it was at the tick in [`SYST_AS_OF`].
+const SYST_CVR: Word = SYST_RVR.plus(1);
+const SYST_AS_OF: Word = SYST_CVR.plus(1);
+// A bit for each of the 256 exception numbers.
+const ENABLED: Word = SYST_AS_OF.plus(1);
+const PENDING: Word = ENABLED.plus(8);
+const ACTIVE: Word = PENDING.plus(8);
+/// A byte for each exception number.
+const PRIORITIES: Word = ACTIVE.plus(8);
+const _: () = assert!(PRIORITIES.plus(64).0 <= super::END.0);
+
+const CONTROL_NPRIV: u32 = 1 << 0;
+const CONTROL_SPSEL: u32 = 1 << 1;
+const CCR_NONBASETHRDENA: u32 = 1 << 0;
+const CCR_USERSETMPEND: u32 = 1 << 1;
+const CCR_UNALIGN_TRP: u32 = 1 << 3;
+const CCR_DIV_0_TRP: u32 = 1 << 4;
+const CCR_STKALIGN: u32 = 1 << 9;
+
+// B1.5.2: exception numbers.
+const NMI: u32 = 2;
+const HARD_FAULT: u32 = 3;
+const MEM_MANAGE: u32 = 4;
+const BUS_FAULT: u32 = 5;
+const USAGE_FAULT: u32 = 6;
+const SV_CALL: u32 = 11;
+const PEND_SV: u32 = 14;
+const SYS_TICK: u32 = 15;
+const FIRST_INTERRUPT: u32 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ArmInstruction {
+    SupervisorCall,
+    ChangeState {
+        disable: bool,
+        interrupts: bool,
+        faults: bool,
+    },
+    ReadSpecial {
+        special: u8,
+        d: Slot,
+    },
+    WriteSpecial {
+        special: u8,
+        a: Slot,
+        flags: bool,
+        ge: bool,
+    },
+    Coprocessor {
+        number: u8,
+    },
+}
+
+pub(crate) struct CortexM<'a, 'b> {
+    core: &'a mut Core<'b>,
+    model: ArmCore,
+}
+
+impl<'a, 'b> CortexM<'a, 'b> {
+    pub fn new(core: &'a mut Core<'b>, model: ArmCore) -> Self {
+        Self { core, model }
+    }
+
+    fn get(&self, word: Word) -> u32 {
+        self.core.state.word(word)
+    }
+
+    fn set(&mut self, word: Word, value: u32) {
+        self.core.state.set_word(word, value);
+    }
+
+    fn has(&self, word: Word, bits: u32) -> bool {
+        self.get(word) & bits != 0
+    }
+
+    fn change(&mut self, word: Word, bits: u32, set: bool) {
+        self.core
+            .update(word, |old| if set { old | bits } else { old & !bits });
+    }
+
+    /// B1.5.5, on registers that are all zero.
+    pub(super) fn reset(&mut self) {
+        let table = self.core.board.reset;
+        let [sp, pc] = [0, 4].map(|offset| {
+            let word = self.core.board.map.mapped(table.wrapping_add(offset));
+            word.map_or(0, |word| self.get(word))
+        });
+        self.core.state.set(Slot::SP, sp & !3);
+        self.core.state.set(Slot::LR, u32::MAX);
+        self.core.state.set(Slot::Z, 1);
+        self.core.state.go_to(Location::interworking(pc));
+        self.set(VTOR, table);
+        self.set(
+            ENABLED,
+            [NMI, HARD_FAULT, SV_CALL, PEND_SV, SYS_TICK]
+                .map(|n| 1 << n)
+                .iter()
+                .sum(),
+        );
+        self.set(CCR, self.fixed_ccr_bits() | CCR_STKALIGN);
+    }
+
+    fn fixed_ccr_bits(&self) -> u32 {
+        match self.model {
+            model if !model.is_mainline() => CCR_STKALIGN | CCR_UNALIGN_TRP,
+            model if model.is_v8() => CCR_STKALIGN | CCR_NONBASETHRDENA,
+            ArmCore::M7 => CCR_STKALIGN,
+            _ => 0,
+        }
+    }
+
+    pub fn traps_unaligned(&self) -> bool {
+        self.has(CCR, CCR_UNALIGN_TRP)
+    }
+
+    pub fn traps_division_by_zero(&self) -> bool {
+        self.has(CCR, CCR_DIV_0_TRP)
+    }
+
+    fn in_handler(&self) -> bool {
+        self.get(IPSR) != 0
+    }
+
+    fn is_privileged(&self) -> bool {
+        self.in_handler() || !self.has(CONTROL, CONTROL_NPRIV)
+    }
+
+    fn select_process_stack(&mut self, process: bool) {
+        if process != self.has(CONTROL, CONTROL_SPSEL) {
+            let (current, other) = (self.core.state.get(Slot::SP), self.get(OTHER_SP));
+            self.core.state.set(Slot::SP, other);
+            self.set(OTHER_SP, current);
+            self.change(CONTROL, CONTROL_SPSEL, process);
+        }
+    }
+
+    pub(super) fn execute(&mut self, instruction: ArmInstruction, next: Location) -> Continues {
+        let completed = match instruction {
+            ArmInstruction::SupervisorCall => return self.supervisor_call(next),
+            ArmInstruction::ChangeState {
+                disable,
+                interrupts,
+                faults,
+            } => {
+                self.change_state(disable, interrupts, faults);
+                Ok(())
+            }
+            ArmInstruction::ReadSpecial { special, d } => self
+                .read_special(special.into())
+                .map(|value| self.core.state.set(d, value)),
+            ArmInstruction::WriteSpecial {
+                special,
+                a,
+                flags,
+                ge,
+            } => self.write_special(special.into(), self.core.state.get(a), flags, ge),
+            ArmInstruction::Coprocessor { number } => Err(self.refuse_coprocessor(number.into())),
+        };
+        self.core.complete(completed.map(|()| next))
+    }
+
+    /// B3.2.20: coprocessors 10 and 11 are the FPU, and there is no other.
+    fn refuse_coprocessor(&self, number: u32) -> Abort {
+        let allowed = match self.get(CPACR).bits(21, 20) {
+            0b01 => self.is_privileged(),
+            access => access == 0b11,
+        };
+        match number {
+            10 | 11 if allowed => Abort::Unsupported(Unsupported::FloatingPoint),
+            _ => Abort::Fault(FaultKind::NoCoprocessor, 0),
+        }
+    }
+
+    pub(super) fn poll(&mut self) -> Continues {
+        if self.has(RESET_REQUESTED, 1) {
+            self.core.reset();
+            return Ok(());
+        }
+        self.advance_systick();
+        let at = self.core.state.location();
+        if at.has(Location::RETURNING) {
+            self.core
+                .state
+                .set(Slot::MODE, at.mode & !Location::RETURNING);
+            if self.in_handler() {
+                self.return_from_exception(at.pc | u32::from(!at.has(Location::NOT_THUMB)))?;
+            }
+        }
+        // B1.5.19: PRIMASK keeps an interrupt from being taken, but not from waking the core.
+        if self.core.state.location().has(Location::ASLEEP) && self.preempting(false).is_some() {
+            self.core.wake();
+        }
+        if self.preempting(true).is_some() {
+            self.enter_pending()?;
+        }
+        let ticks = self.ticks_to_systick();
+        self.core.poll_after(ticks);
+        Ok(())
+    }
+}

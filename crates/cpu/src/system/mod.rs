@@ -1,0 +1,234 @@
+//! The core beyond registers and memory: exceptions, special registers, timers and sleep.
+//!
+//! This code sees one run at a time, through [`State`], so both engines share it.
+
+pub(crate) mod cortex_m;
+pub(crate) mod machine_mode;
+
+use self::{
+    cortex_m::{ArmInstruction, CortexM},
+    machine_mode::{Hart, RiscVInstruction},
+};
+use crate::{
+    Board, Cpu, End, Exceptions, FaultKind, RaisedFault, Unsupported, bus, decode,
+    end::Abort,
+    ir::{Location, Reference, Slot},
+    state::{NEVER, State, Word},
+};
+
+/// Four words: the kind plus one (zero for none), the address, the PC and the tick.
+pub(crate) const FIRST_FAULT: Word = Word(0);
+/// Counts looks at the time, so that a loop that waits for it never repeats its state.
+const CLOCK_READS: Word = Word(4);
+/// From here to [`END`], a reset clears every word. This one is the reserved address, inverted.
+const MONITOR: Word = Word(5);
+/// The first word of the architecture's own registers.
+const REGISTERS: Word = Word(6);
+pub(crate) const END: Word = Word(256);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Instruction {
+    Raise {
+        kind: FaultKind,
+        address: u32,
+    },
+    Unsupported(Unsupported),
+    WaitForInterrupt,
+    LoadExclusive {
+        d: Slot,
+        from: Reference,
+    },
+    StoreExclusive {
+        status: Slot,
+        a: Slot,
+        to: Reference,
+    },
+    ClearExclusive,
+    Arm(ArmInstruction),
+    RiscV(RiscVInstruction),
+}
+
+impl From<ArmInstruction> for Instruction {
+    fn from(instruction: ArmInstruction) -> Self {
+        Self::Arm(instruction)
+    }
+}
+
+impl From<RiscVInstruction> for Instruction {
+    fn from(instruction: RiscVInstruction) -> Self {
+        Self::RiscV(instruction)
+    }
+}
+
+/// `Err` when the run ends.
+pub(crate) type Continues = Result<(), End>;
+
+pub(crate) struct Core<'a> {
+    pub board: &'a Board,
+    pub state: &'a mut dyn State,
+}
+
+impl Core<'_> {
+    /// Memory, the tick and the record of faults outlast a reset.
+    pub fn reset(&mut self) {
+        for register in 0..32 {
+            self.state.set(Slot::register(register), 0);
+        }
+        let registers = (MONITOR.0..END.0).map(Word);
+        for word in registers.chain(self.board.delayed_writes.iter().map(|write| write.done)) {
+            self.state.set_word(word, 0);
+        }
+        self.state.set(Slot::DEADLINE, NEVER);
+        match self.board.cpu {
+            Cpu::Arm(model) => CortexM::new(self, model).reset(),
+            Cpu::RiscV(_) => self.state.go_to(Location::at(self.board.reset & !1)),
+        }
+    }
+
+    /// Runs the instruction and moves on, to `next` unless it says otherwise.
+    pub fn execute(&mut self, instruction: Instruction, next: Location) -> Continues {
+        let completed = match (instruction, self.board.cpu) {
+            (Instruction::Arm(instruction), Cpu::Arm(model)) => {
+                return CortexM::new(self, model).execute(instruction, next);
+            }
+            (Instruction::RiscV(instruction), Cpu::RiscV(has)) => {
+                Hart::new(self, has).execute(instruction, next)
+            }
+            (Instruction::Arm(_) | Instruction::RiscV(_), _) => {
+                Err(Abort::Fault(FaultKind::Undefined, 0))
+            }
+            (Instruction::Raise { kind, address }, _) => Err(Abort::Fault(kind, address)),
+            (Instruction::Unsupported(feature), _) => Err(Abort::Unsupported(feature)),
+            (Instruction::WaitForInterrupt, _) => {
+                self.request_poll();
+                let at = self.state.location();
+                Ok(Location {
+                    mode: at.mode | Location::ASLEEP | Location::AT_WAIT,
+                    ..at
+                })
+            }
+            (Instruction::LoadExclusive { d, from }, _) => {
+                self.load_exclusive(d, from).map(|()| next)
+            }
+            (Instruction::StoreExclusive { status, a, to }, _) => {
+                self.store_exclusive(status, a, to).map(|()| next)
+            }
+            (Instruction::ClearExclusive, _) => {
+                self.clear_monitor();
+                Ok(next)
+            }
+        };
+        self.complete(completed)
+    }
+
+    fn complete(&mut self, next: Result<Location, Abort>) -> Continues {
+        next.map(|next| self.state.go_to(next))
+            .or_else(|abort| self.abort(abort))
+    }
+
+    /// Handles an instruction, at the current PC, that did not complete.
+    pub fn abort(&mut self, abort: Abort) -> Continues {
+        match (abort, self.board.cpu) {
+            (Abort::Unsupported(feature), _) => Err(End::Unsupported(feature)),
+            (Abort::Fault(kind, address), Cpu::Arm(model)) => {
+                CortexM::new(self, model).raise(kind, address)
+            }
+            (Abort::Fault(kind, address), Cpu::RiscV(has)) => {
+                Hart::new(self, has).raise(kind, address)
+            }
+        }
+    }
+
+    /// Finishes an exception return, brings timers up to date and takes a pending interrupt.
+    pub fn poll(&mut self) -> Continues {
+        match self.board.cpu {
+            Cpu::Arm(model) => CortexM::new(self, model).poll(),
+            Cpu::RiscV(has) => {
+                Hart::new(self, has).poll();
+                Ok(())
+            }
+        }
+    }
+
+    /// Has [`Self::poll`] run before the next tick.
+    pub fn request_poll(&mut self) {
+        self.state.set(Slot::DEADLINE, 0);
+    }
+
+    fn poll_after(&mut self, ticks: Option<u64>) {
+        let deadline = ticks.map_or(NEVER, |ticks| {
+            let tick = ticks.saturating_add(self.state.get(Slot::TICK).into());
+            tick.min(u64::from(NEVER)) as u32
+        });
+        self.state.set(Slot::DEADLINE, deadline);
+    }
+
+    /// The tick, for anything whose behaviour depends on it.
+    fn now(&mut self) -> u32 {
+        self.update(CLOCK_READS, |reads| reads.wrapping_add(1));
+        self.state.get(Slot::TICK)
+    }
+
+    fn update(&mut self, word: Word, change: impl FnOnce(u32) -> u32) {
+        self.state.set_word(word, change(self.state.word(word)));
+    }
+
+    fn wake(&mut self) {
+        let at = self.state.location();
+        if at.has(Location::AT_WAIT) {
+            let halves = bus::fetch(self.board, self.state, at.pc).unwrap_or_default();
+            self.state
+                .go_to(at.after(decode::length(self.board.cpu, halves[0])));
+        } else {
+            self.state.set(Slot::MODE, at.mode & !Location::ASLEEP);
+        }
+    }
+
+    /// Notes a fault exception, and ends the run if handlers are not entered.
+    fn record_fault(&mut self, kind: FaultKind, address: u32) -> Continues {
+        if self.state.word(FIRST_FAULT) == 0 {
+            let (pc, tick) = (self.state.get(Slot::PC), self.state.get(Slot::TICK));
+            for (index, value) in (0..).zip([kind as u32 + 1, address, pc, tick]) {
+                self.state.set_word(FIRST_FAULT.plus(index), value);
+            }
+        }
+        match self.board.exceptions {
+            Exceptions::Enter => Ok(()),
+            Exceptions::Stop => Err(End::Fault),
+        }
+    }
+
+    fn load_exclusive(&mut self, d: Slot, from: Reference) -> Result<(), Abort> {
+        let value = self.load(from)?;
+        self.state.set_word(MONITOR, !self.address_of(from));
+        self.state.set(d, value);
+        Ok(())
+    }
+
+    fn store_exclusive(&mut self, status: Slot, a: Slot, to: Reference) -> Result<(), Abort> {
+        let address = self.checked_address(to, FaultKind::UnalignedStore)?;
+        let monitor = self.state.word(MONITOR);
+        let reserved = monitor != 0 && monitor == !address;
+        if reserved {
+            self.write(address, to.size, self.state.get(a))?;
+        }
+        self.clear_monitor();
+        self.state.set(status, (!reserved).into());
+        Ok(())
+    }
+
+    fn clear_monitor(&mut self) {
+        self.state.set_word(MONITOR, 0);
+    }
+}
+
+pub(crate) fn first_fault(state: &impl State) -> Option<RaisedFault> {
+    let [kind, address, pc, tick] = [0, 1, 2, 3].map(|index| state.word(FIRST_FAULT.plus(index)));
+    let kind = *FaultKind::ALL.get(kind.checked_sub(1)? as usize)?;
+    Some(RaisedFault {
+        kind,
+        address,
+        pc,
+        tick,
+    })
+}
