@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{files, firmware, prerequisites};
+use crate::{files, firmware, prerequisites, unicorn_runner};
 
 /// C that is kept byte for byte, because recorded figures depend on it. Only style is exempt.
 const FROZEN_C: [&str; 2] = ["tools/unicorn-ladder", "tests/cases"];
@@ -15,6 +15,7 @@ pub fn run_all(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run()?;
     lint_c(sh)?;
     firmware::check(sh)?;
+    unicorn_runner::check(sh)?;
     cmd!(sh, "cargo test --workspace").run()?;
     Ok(())
 }

@@ -5,6 +5,7 @@ mod checks;
 mod files;
 mod firmware;
 mod prerequisites;
+mod unicorn_runner;
 
 use std::process::ExitCode;
 
@@ -28,6 +29,8 @@ enum Task {
         /// Run only the workloads whose names contain this
         filter: Option<String>,
     },
+    /// Fetch Unicorn and build the runner that links it
+    UnicornRunner,
 }
 
 fn main() -> ExitCode {
@@ -46,6 +49,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test => checks::run_all(&sh),
         Task::Firmware { check: true } => firmware::check(&sh),
         Task::Firmware { check: false } => firmware::rebuild(&sh),
+        Task::UnicornRunner => unicorn_runner::build(&sh),
         Task::Bench { filter } => bench::run(&sh, filter.as_deref().unwrap_or_default()),
     }
 }

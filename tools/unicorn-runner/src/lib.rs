@@ -1,0 +1,3 @@
+//! The jobs of the runner, and the binding that they share.
+
+pub mod unicorn;
