@@ -1,1 +1,32 @@
-fn main() {}
+//! The `glitchwright` command.
+
+mod commands;
+mod console;
+mod embedded;
+mod exit;
+mod out;
+mod progress;
+mod session;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Finds the instruction skips that break microcontroller firmware, by trying them all.
+#[derive(Parser)]
+#[command(version, after_help = exit::HELP)]
+struct Arguments {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    let status = Arguments::parse()
+        .command
+        .execute()
+        .unwrap_or_else(|failure| {
+            console::complain(&failure.report);
+            failure.status
+        });
+    ExitCode::from(status as u8)
+}

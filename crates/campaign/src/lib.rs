@@ -1,6 +1,23 @@
 //! Loads firmware and a campaign file, enumerates faults, judges the runs and groups the findings.
+//!
+//! Files become a checked [`plan::Plan`]. Its golden runs make it a [`Campaign`], which can be
+//! searched or replayed.
 
+mod campaign;
+mod describe;
+mod fault;
 pub mod firmware;
+mod golden;
+mod judge;
 pub mod limits;
 pub mod load;
 pub mod plan;
+pub mod replay;
+pub mod search;
+mod subject;
+
+pub use campaign::{Campaign, UnknownVector};
+pub use fault::{Fault, FaultSyntaxError, Faults, Model, NotApplied};
+pub use golden::ControlError;
+pub use judge::{Contents, Judge, Observation, Verdict};
+pub use subject::Subject;

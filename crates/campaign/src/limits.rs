@@ -26,3 +26,6 @@ pub const MAX_ORDER: u32 = 8;
 /// For `max_instructions` and `horizon`.
 pub const MAX_TICKS: u32 = (1 << 31) - 1;
 pub const MAX_RUNGS: u32 = 4096;
+/// A golden run's trace is kept, at four bytes a tick.
+pub const MAX_GOLDEN_TICKS: u32 = 200_000_000;
+pub const MAX_JOBS: usize = 1024;

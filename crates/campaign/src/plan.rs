@@ -14,6 +14,8 @@ pub const DETECTED: &str = "detected";
 /// though one of them may cross from a region into the next.
 #[derive(Clone, Debug)]
 pub struct Plan {
+    /// The name of this build, where several are compared.
+    pub build: Option<String>,
     pub setup: Setup,
     /// Whether the memory map came from the firmware, because the file gave none.
     pub map_is_derived: bool,

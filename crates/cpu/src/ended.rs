@@ -1,9 +1,6 @@
 //! Runs that have just ended in the same way, open to inspection.
 
-use crate::{End, Pattern, board::MaskedWord, system};
-
-/// A set of lanes: bit n stands for lane n.
-pub type LaneSet = u64;
+use crate::{End, LaneSet, Pattern, board::MaskedWord, system};
 
 pub(crate) trait Inspect {
     /// May include lanes that are not in use.

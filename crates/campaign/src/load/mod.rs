@@ -67,6 +67,7 @@ fn check(source: &NamedSource<Arc<String>>, mut files: Files) -> Checked<Plan> {
     let vectors = checker.vectors(&file.vector, &stops)?;
 
     Ok(Plan {
+        build: None,
         setup: Setup {
             cpu,
             exceptions: target::exceptions(target)?,

@@ -2,13 +2,11 @@
 
 use fearless_simd::Simd;
 
-use super::{
-    row::{Row, each},
-    rows::Rows,
-};
+use super::{row::Row, rows::Rows};
 use crate::{
     LaneSet,
     code::Block,
+    each_lane,
     ir::{Compare, Condition, Flag, Op, Slot, Sum, Test, specialise_alu},
     map::Map,
     scalar::Flat,
@@ -99,7 +97,7 @@ impl<S: Simd> Executor<'_, S> {
                 self.write(d, lanes, &result);
             }),
             Op::Rare { f, d, a, b } => {
-                for lane in each(lanes) {
+                for lane in each_lane(lanes) {
                     self.rows[d].0[lane] = f.apply(self.rows[a].0[lane], self.rows[b].0[lane]);
                 }
             }
@@ -124,7 +122,7 @@ impl<S: Simd> Executor<'_, S> {
     fn known_sum(&mut self, f: Sum, d: Slot, a: Slot, b: Row, lanes: LaneSet) {
         let (a, c) = (&self.rows[a], &self.rows[Slot::C]);
         let [mut result, mut carry, mut overflow] = [Row::splat(0); 3];
-        for lane in 0..super::LANES {
+        for lane in 0..crate::LANES {
             [result.0[lane], carry.0[lane], overflow.0[lane]] =
                 f.apply(a.0[lane], b.0[lane], c.0[lane]);
         }

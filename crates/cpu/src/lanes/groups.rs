@@ -1,8 +1,8 @@
 //! The lanes that wait their turn, by location.
 
-use super::{row::each, rows::Rows};
+use super::rows::Rows;
 use crate::{
-    LaneSet,
+    LaneSet, each_lane,
     ir::{Location, Slot},
 };
 
@@ -78,7 +78,7 @@ fn merged(a: Group, b: Group, rows: &mut Rows) -> Group {
         (b, a)
     };
     if few.elapsed != many.elapsed {
-        for lane in each(few.lanes) {
+        for lane in each_lane(few.lanes) {
             let tick = &mut rows[Slot::TICK].0[lane];
             *tick = tick.wrapping_add(few.elapsed.wrapping_sub(many.elapsed));
         }

@@ -4,14 +4,11 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
-use super::{
-    execute::Executor,
-    row::{Row, each, first},
-    rows::Lane,
-};
+use super::{execute::Executor, row::Row, rows::Lane};
 use crate::{
-    LaneSet,
+    LaneSet, each_lane,
     ir::{Reference, Size, Slot},
+    lane_set::first_lane,
     state::{State, Word},
 };
 
@@ -22,7 +19,7 @@ impl<S: Simd> Executor<'_, S> {
     /// The address of the first of `lanes`, and those of them that share it.
     #[inline(always)]
     fn next_address(&self, place: Reference, lanes: LaneSet) -> (u32, LaneSet) {
-        let base = self.rows[place.base].0[first(lanes)];
+        let base = self.rows[place.base].0[first_lane(lanes)];
         (
             base.wrapping_add(place.offset),
             lanes & self.rows[place.base].equal_to(self.simd, base),
@@ -65,7 +62,7 @@ impl<S: Simd> Executor<'_, S> {
             };
             self.write(d, same, &values);
         }
-        for index in each(lanes) {
+        for index in each_lane(lanes) {
             let address = self.rows[from.base].0[index].wrapping_add(from.offset);
             let word = self.readable(address, size);
             let mut lane = Lane {
@@ -115,7 +112,7 @@ impl<S: Simd> Executor<'_, S> {
                 row.write(self.simd, same | self.idle, &words);
             }
         }
-        for index in each(lanes) {
+        for index in each_lane(lanes) {
             let address = self.rows[to.base].0[index].wrapping_add(to.offset);
             let word = self.writable(address, size, code);
             let mut lane = Lane {

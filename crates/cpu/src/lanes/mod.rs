@@ -20,9 +20,7 @@ use self::{
     rows::Rows,
     schedule::Scheduler,
 };
-use crate::{End, Ended, LaneSet, Machine, state::State};
-
-pub const LANES: usize = 64;
+use crate::{End, Ended, LANES, LaneSet, Machine, state::State};
 
 /// A batch of forks of one machine.
 pub struct Lanes {

@@ -5,8 +5,7 @@
 
 use fearless_simd::{Simd, mask32x16, prelude::*, u32x16};
 
-use super::LANES;
-use crate::LaneSet;
+use crate::{LANES, LaneSet};
 
 const CHUNK: usize = 16;
 
@@ -79,19 +78,4 @@ impl Row {
             self.blend(simd, lanes, new);
         }
     }
-}
-
-/// The lowest lane of a set that is not empty.
-#[inline(always)]
-pub(super) fn first(lanes: LaneSet) -> usize {
-    lanes.trailing_zeros() as usize % LANES
-}
-
-#[inline(always)]
-pub(super) fn each(mut lanes: LaneSet) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (lanes != 0).then(|| first(lanes));
-        lanes &= lanes.wrapping_sub(1);
-        lane
-    })
 }

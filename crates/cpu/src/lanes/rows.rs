@@ -2,9 +2,9 @@
 
 use fearless_simd::Simd;
 
-use super::{LANES, row::Row};
+use super::row::Row;
 use crate::{
-    Board, Cpu, LaneSet,
+    Board, Cpu, LANES, LaneSet,
     board::MaskedWord,
     ended::Inspect,
     ir::Slot,

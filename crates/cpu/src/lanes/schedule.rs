@@ -5,14 +5,16 @@ use fearless_simd::Simd;
 use super::{
     execute::Executor,
     groups::{Group, Groups},
-    row::{Row, each, first},
+    row::Row,
     rows::{Inspected, Lane, Rows},
 };
 use crate::{
     End, Ended, LaneSet, Machine,
     board::MaskedWord,
     code::{Entry, ONE_INSTRUCTION, WHOLE},
+    each_lane,
     ir::{Flow, Slot, Target},
+    lane_set::first_lane,
     scalar::step,
     state::{NEVER, State},
 };
@@ -84,7 +86,7 @@ impl<S: Simd> Scheduler<'_, '_, S> {
         let leader = Lane {
             rows: self.rows,
             shared,
-            index: first(group.lanes),
+            index: first_lane(group.lanes),
         };
         let mut block = code.get(board, &leader, group.at, WHOLE);
         // Stop short of a waiting group, so that the two go on as one.
@@ -151,7 +153,7 @@ impl<S: Simd> Scheduler<'_, '_, S> {
         self.resume(group.part(completed & !taken).moved(next, ticks));
         while taken != 0 {
             let targets = &self.rows[target.slot()];
-            let value = targets.0[first(taken)];
+            let value = targets.0[first_lane(taken)];
             let mut same = match target {
                 Target::Fixed(_) => taken,
                 _ => taken & targets.equal_to(simd, value),
@@ -217,7 +219,7 @@ impl<S: Simd> Scheduler<'_, '_, S> {
 
     #[inline(never)]
     fn step_each(&mut self, group: Group) {
-        for index in each(group.lanes) {
+        for index in each_lane(group.lanes) {
             let Machine {
                 board,
                 state: shared,
@@ -243,7 +245,7 @@ impl<S: Simd> Scheduler<'_, '_, S> {
     #[inline(never)]
     fn finish_alone(&mut self, group: Group) {
         let machine = &mut *self.machine;
-        for lane in each(group.lanes) {
+        for lane in each_lane(group.lanes) {
             let mark = machine.mark();
             self.rows.copy_lane(lane, &mut machine.state);
             machine.state.go_to(group.at);

@@ -3,11 +3,12 @@
 use rustc_hash::FxHashSet;
 
 use crate::{
-    LaneSet,
+    Board, LaneSet,
     board::MaskedWord,
     ended::Inspect,
     ir::Slot,
     state::{State, Word},
+    system::Core,
 };
 
 /// From this length on, a full journal is rid of repeats before it grows.
@@ -45,13 +46,21 @@ impl Snapshot {
 }
 
 impl Flat {
-    pub fn new(words: Vec<u32>) -> Self {
-        Self {
+    pub fn at_power_on(board: &Board) -> Self {
+        let words = board.initial_words();
+        let mut state = Self {
             slots: [0; Slot::COUNT],
             words,
             journal: Vec::new(),
             pinned: 0,
+        };
+        Core {
+            board,
+            state: &mut state,
         }
+        .reset();
+        state.journal.clear();
+        state
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use crate::{
     decode,
     ir::{Location, Size, Slot},
     state::{State, Word},
-    system::{self, Core},
+    system,
 };
 
 /// A tick is [`Self::arrive`], then [`Self::step`] or a fault. Each gives `Err` when the run ends.
@@ -24,18 +24,18 @@ impl<'b> Machine<'b> {
 
     /// A machine at reset, whose run ends at tick `limit` if nothing else ends it.
     pub fn new(board: &'b Board, limit: u32) -> Self {
-        let mut state = Flat::new(board.initial_words());
-        Core {
-            board,
-            state: &mut state,
-        }
-        .reset();
+        let state = Flat::at_power_on(board);
         Self {
             board,
             state,
             code: Cache::new(),
             limit: limit.min(Self::MOST_TICKS),
         }
+    }
+
+    /// Starts again from newly made memory, trusting nothing that earlier runs recorded.
+    pub fn power_on(&mut self) {
+        self.state = Flat::at_power_on(self.board);
     }
 
     /// Takes interrupts, makes delayed writes, and looks for a stop or the limit.
@@ -144,6 +144,12 @@ impl<'b> Machine<'b> {
         (0..length)
             .map(|offset| byte(address.wrapping_add(offset)))
             .collect()
+    }
+}
+
+impl AsRef<Self> for Machine<'_> {
+    fn as_ref(&self) -> &Self {
+        self
     }
 }
 

@@ -1,0 +1,121 @@
+//! A plan whose golden runs have all ended where they should.
+
+use glitchwright_cpu::Exceptions;
+use glitchwright_results::{Address, Build, Control, MemoryRegion};
+use itertools::Itertools;
+use miette::Diagnostic;
+
+use crate::{
+    ControlError, Model, Subject,
+    golden::{self, Warning},
+    limits::MAX_TICKS,
+    plan::Plan,
+};
+
+/// The least default for `max_instructions`.
+const LEAST_LIMIT: u32 = 10_000;
+
+pub struct Campaign<'p> {
+    pub plan: &'p Plan,
+    /// One for each vector, in the order of the file.
+    pub subjects: Vec<Subject<'p>>,
+    /// Every fault that is tried at a tick, in the order in which runs are listed.
+    pub models: Vec<Model>,
+    pub max_instructions: u32,
+    pub horizon: u32,
+    warnings: Vec<Warning>,
+}
+
+#[derive(Debug, thiserror::Error, Diagnostic)]
+#[error("the campaign has no vector `{name}`")]
+#[diagnostic(help("its vectors are {known}"))]
+pub struct UnknownVector {
+    name: String,
+    known: String,
+}
+
+impl<'p> Campaign<'p> {
+    /// Makes every vector's golden run. They are the controls: if one fails, nothing can be trusted.
+    pub fn prepare(plan: &'p Plan) -> Result<Self, Box<ControlError>> {
+        let goldens: Vec<_> = plan
+            .vectors
+            .iter()
+            .map(|vector| golden::record(plan, vector))
+            .try_collect()?;
+        // A limit from a vector that is rejected early would call a real bypass a hang.
+        let longest = goldens
+            .iter()
+            .map(|golden| golden.run.length())
+            .max()
+            .unwrap_or(0);
+        let times_longest = |factor: u32| longest.saturating_mul(factor).min(MAX_TICKS);
+        let limit = plan
+            .faults
+            .max_instructions
+            .unwrap_or(times_longest(4).max(LEAST_LIMIT));
+
+        let mut warnings = Warning::of_unreached_stops(plan);
+        warnings.extend(goldens.iter().flat_map(|golden| golden.warnings.clone()));
+        let subjects = plan.vectors.iter().zip(goldens);
+        Ok(Self {
+            plan,
+            subjects: subjects
+                .map(|(vector, golden)| Subject::new(plan, vector, golden, limit))
+                .collect(),
+            models: plan
+                .faults
+                .skip_widths
+                .iter()
+                .copied()
+                .map(Model::Skip)
+                .collect(),
+            max_instructions: limit,
+            horizon: plan.faults.horizon.unwrap_or(times_longest(2)),
+            warnings,
+        })
+    }
+
+    pub fn summary(&self) -> Build {
+        let control = |subject: &Subject<'_>| Control {
+            name: subject.vector.name.clone(),
+            golden: subject.summary(),
+        };
+        let setup = &self.plan.setup;
+        let memory = setup.regions.iter().map(|region| MemoryRegion {
+            start: Address(region.start),
+            size: region.size,
+            access: region.access.to_string(),
+            fill: region.fill,
+        });
+        let exceptions = match setup.exceptions {
+            Exceptions::Enter => "enter",
+            Exceptions::Stop => "stop",
+        };
+        Build {
+            name: self.plan.build.clone(),
+            cpu: setup.cpu.to_string(),
+            exceptions: exceptions.to_owned(),
+            memory: memory.collect(),
+            memory_is_derived: self.plan.map_is_derived,
+            models: self.models.iter().map(Model::to_string).collect(),
+            max_instructions: self.max_instructions,
+            horizon: self.horizon,
+            controls: self.subjects.iter().map(control).collect(),
+            warnings: self.warnings.iter().map(Warning::to_string).collect(),
+        }
+    }
+}
+
+impl Plan {
+    /// The index of a vector, which is also that of its [`Subject`].
+    pub fn vector_named(&self, name: &str) -> Result<usize, UnknownVector> {
+        let names = self.vectors.iter().map(|vector| &vector.name);
+        names
+            .clone()
+            .position(|known| known == name)
+            .ok_or_else(|| UnknownVector {
+                name: name.to_owned(),
+                known: names.map(|known| format!("`{known}`")).join(", "),
+            })
+    }
+}

@@ -1,0 +1,119 @@
+//! The run of a vector with no fault: its trace, its snapshot ladder, and its checks.
+
+mod control;
+mod input_watch;
+mod warning;
+
+use glitchwright_cpu::{Board, End, Harness, Machine, Patch, Snapshot};
+
+pub use control::ControlError;
+use input_watch::InputWatch;
+pub(crate) use warning::Warning;
+
+use crate::{
+    limits::MAX_GOLDEN_TICKS,
+    plan::{Plan, Vector},
+};
+
+pub(crate) struct GoldenRun {
+    /// The PC at each tick.
+    pub trace: Vec<u32>,
+    /// The address of the stop.
+    pub final_pc: u32,
+    /// Evenly spaced, the first at tick 0.
+    ladder: Vec<Snapshot>,
+}
+
+pub(crate) struct Recorded {
+    pub board: Board,
+    pub run: GoldenRun,
+    pub outputs: Vec<Patch>,
+    pub warnings: Vec<Warning>,
+}
+
+impl GoldenRun {
+    pub fn length(&self) -> u32 {
+        self.trace.len() as u32
+    }
+
+    /// The highest rung at or below `tick`.
+    pub fn rung_for(&self, tick: u32) -> &Snapshot {
+        &self.ladder[self.ladder.partition_point(|rung| rung.tick() <= tick) - 1]
+    }
+}
+
+pub(crate) fn record(plan: &Plan, vector: &Vector) -> Result<Recorded, Box<ControlError>> {
+    let board = Board::new(&plan.setup, &harness(plan, vector));
+    let limit = plan
+        .faults
+        .max_instructions
+        .unwrap_or(u32::MAX)
+        .min(MAX_GOLDEN_TICKS);
+    let mut machine = Machine::new(&board, limit);
+    // The fast pass gives the length, which spaces the rungs and bounds the slow pass.
+    let end = machine.finish();
+    let (length, final_pc, fault) = (machine.tick(), machine.pc(), machine.first_fault());
+    if end != End::Stop(vector.expect) {
+        return Err(Box::new(ControlError::new(plan, vector, &mut machine, end)));
+    }
+
+    machine.power_on();
+    let spacing = length.div_ceil(plan.faults.rungs).max(1);
+    let mut run = GoldenRun {
+        trace: Vec::new(),
+        final_pc,
+        ladder: vec![machine.snapshot()],
+    };
+    let mut inputs = InputWatch::new(vector);
+    let stepped_end = inputs.run_to(&mut machine, u32::MAX, |machine| {
+        if machine.tick() > 0 && machine.tick().is_multiple_of(spacing) {
+            run.ladder.push(machine.snapshot());
+        }
+        run.trace.push(machine.pc());
+    });
+    assert_eq!(
+        (stepped_end, run.length()),
+        (Err(end), length),
+        "blocks and steps disagree"
+    );
+
+    let outputs = plan.outputs.iter().map(|output| Patch {
+        address: output.address,
+        bytes: machine
+            .read(output.address, output.size)
+            .unwrap_or_default(),
+    });
+    let outputs = outputs.collect();
+    let mut warnings = inputs.warnings(plan);
+    warnings.extend(fault.map(|fault| Warning::of_golden_fault(plan, vector, fault)));
+    warnings.extend(Warning::of_failed_confirm(plan, vector, &machine));
+    Ok(Recorded {
+        board,
+        run,
+        outputs,
+        warnings,
+    })
+}
+
+fn harness(plan: &Plan, vector: &Vector) -> Harness {
+    let mut harness = Harness::default();
+    for (index, stop) in plan.stops.iter().enumerate() {
+        harness
+            .stops
+            .extend(stop.addresses.iter().map(|&address| (address, index)));
+    }
+    for write in &vector.writes {
+        match write.when {
+            Some(pc) => harness.delayed_writes.push((pc, write.patch.clone())),
+            None => harness.writes.push(write.patch.clone()),
+        }
+    }
+    harness
+}
+
+/// `check+0x20`, or the address where no symbol holds it.
+fn place(plan: &Plan, address: u32) -> String {
+    plan.firmware
+        .label(address)
+        .unwrap_or_else(|| format!("{address:#010x}"))
+}

@@ -1,0 +1,97 @@
+//! Signs that a campaign does not test what its author thinks it does.
+
+use glitchwright_cpu::{Machine, RaisedFault};
+use itertools::Itertools;
+
+use super::place;
+use crate::plan::{Plan, Vector};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Warning {
+    #[error(
+        "no golden run reaches the forbidden stop `{stop}`, so it may be unreachable and every run \
+         may only look safe; add a vector that expects it"
+    )]
+    UnreachedStop { stop: String },
+    #[error(
+        "vector `{vector}` reaches `{stop}` with no fault, yet `confirm` does not hold there, so \
+         real bypasses may be counted as unconfirmed; check its places and values"
+    )]
+    FailedConfirm { vector: String, stop: String },
+    #[error(
+        "vector `{vector}`: its input at `{input}` is overwritten before it is read, by {writer} at \
+         tick {tick}; delay the write with `when = \"main\"`, or move the input out of .data and .bss"
+    )]
+    WipedInput {
+        vector: String,
+        input: String,
+        writer: String,
+        tick: u32,
+    },
+    #[error("vector `{vector}`: its golden run never reads the input at `{input}`")]
+    UnreadInput { vector: String, input: String },
+    #[error(
+        "vector `{vector}`: its input at `{input}` is never written, because its golden run does \
+         not get to {when}"
+    )]
+    UnwrittenInput {
+        vector: String,
+        input: String,
+        when: String,
+    },
+    #[error(
+        "vector `{vector}`: its golden run raises a fault exception at {at} ({fault}), so runs \
+         that would be OK, SDC or HANG count as CRASH"
+    )]
+    GoldenFault {
+        vector: String,
+        at: String,
+        fault: RaisedFault,
+    },
+}
+
+impl Warning {
+    pub fn of_unreached_stops(plan: &Plan) -> Vec<Self> {
+        let forbidden = plan
+            .vectors
+            .iter()
+            .flat_map(|vector| &vector.forbid)
+            .unique();
+        forbidden
+            .filter(|&&stop| plan.vectors.iter().all(|vector| vector.expect != stop))
+            .map(|&stop| Self::UnreachedStop {
+                stop: plan.stops[stop].name.clone(),
+            })
+            .collect()
+    }
+
+    pub(super) fn of_golden_fault(plan: &Plan, vector: &Vector, fault: RaisedFault) -> Self {
+        Self::GoldenFault {
+            vector: vector.name.clone(),
+            at: place(plan, fault.pc),
+            fault,
+        }
+    }
+
+    /// `machine` has finished the vector's golden run.
+    pub(super) fn of_failed_confirm(
+        plan: &Plan,
+        vector: &Vector,
+        machine: &Machine<'_>,
+    ) -> Option<Self> {
+        let is_forbidden = plan
+            .vectors
+            .iter()
+            .any(|other| other.forbid.contains(&vector.expect));
+        let holds = plan.confirm.iter().all(|patch| {
+            machine
+                .read(patch.address, patch.bytes.len() as u32)
+                .as_ref()
+                == Some(&patch.bytes)
+        });
+        (is_forbidden && !holds).then(|| Self::FailedConfirm {
+            vector: vector.name.clone(),
+            stop: plan.stops[vector.expect].name.clone(),
+        })
+    }
+}

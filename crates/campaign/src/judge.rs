@@ -1,0 +1,167 @@
+//! Decides a run's outcome, from the input that the harness supplied and never from the
+//! firmware's copy of it.
+
+use glitchwright_cpu::{Board, End, Ended, LaneSet, Patch, Pattern};
+use glitchwright_results::Outcome;
+
+use crate::plan::{DETECTED, Plan, Vector};
+
+/// An [`Outcome`], with unconfirmed bypasses told apart from other silent corruption.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Verdict {
+    Bypass,
+    Unconfirmed,
+    Unsupported,
+    Corrupted,
+    Hang,
+    Crash,
+    Detected,
+    Ok,
+}
+
+impl Verdict {
+    /// In the order of their discriminants.
+    pub const ALL: [Self; 8] = [
+        Self::Bypass,
+        Self::Unconfirmed,
+        Self::Unsupported,
+        Self::Corrupted,
+        Self::Hang,
+        Self::Crash,
+        Self::Detected,
+        Self::Ok,
+    ];
+
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::Bypass => Outcome::SecBypass,
+            Self::Unconfirmed | Self::Corrupted => Outcome::Sdc,
+            Self::Unsupported => Outcome::Unsupported,
+            Self::Hang => Outcome::Hang,
+            Self::Crash => Outcome::Crash,
+            Self::Detected => Outcome::Detected,
+            Self::Ok => Outcome::Ok,
+        }
+    }
+
+    pub fn is_exploitable(self) -> bool {
+        self.outcome().is_exploitable()
+    }
+
+    /// Whether every such run is listed and traced to its cause.
+    pub fn is_finding(self) -> bool {
+        self.is_exploitable() || self == Self::Unconfirmed
+    }
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Unconfirmed => write!(f, "{} (unconfirmed bypass)", self.outcome()),
+            _ => self.outcome().fmt(f),
+        }
+    }
+}
+
+/// Memory contents that a run is compared with.
+pub struct Contents {
+    pub patches: Vec<Patch>,
+    pattern: Pattern,
+}
+
+/// Runs that ended in the same way, on any emulator. A lone run is lane 0.
+pub trait Observation {
+    fn end(&self) -> End;
+    fn lanes(&self) -> LaneSet;
+    /// Those of the lanes that raised a fault exception.
+    fn faulted(&self) -> LaneSet;
+    /// Those of the lanes whose memory has the contents.
+    fn holding(&self, contents: &Contents) -> LaneSet;
+}
+
+impl Observation for Ended<'_> {
+    fn end(&self) -> End {
+        self.end
+    }
+
+    fn lanes(&self) -> LaneSet {
+        self.lanes
+    }
+
+    fn faulted(&self) -> LaneSet {
+        self.faulted()
+    }
+
+    fn holding(&self, contents: &Contents) -> LaneSet {
+        self.matching(&contents.pattern)
+    }
+}
+
+/// The oracle for one vector.
+pub struct Judge {
+    expect: usize,
+    forbid: Vec<usize>,
+    detected: Option<usize>,
+    pub confirm: Contents,
+    /// As the golden run leaves them.
+    pub outputs: Contents,
+}
+
+impl Judge {
+    pub(crate) fn new(plan: &Plan, vector: &Vector, board: &Board, outputs: Vec<Patch>) -> Self {
+        let contents = |patches: Vec<Patch>| Contents {
+            pattern: board.pattern(&patches),
+            patches,
+        };
+        Self {
+            expect: vector.expect,
+            forbid: vector.forbid.clone(),
+            detected: plan.stops.iter().position(|stop| stop.name == DETECTED),
+            confirm: contents(plan.confirm.clone()),
+            outputs: contents(outputs),
+        }
+    }
+
+    /// Calls `give` so that each lane gets exactly one verdict: that of the first rule that holds.
+    pub fn classify(&self, runs: &impl Observation, mut give: impl FnMut(Verdict, LaneSet)) {
+        let mut open = runs.lanes();
+        let mut rule = |verdict, holds: LaneSet| {
+            if open & holds != 0 {
+                give(verdict, open & holds);
+                open &= !holds;
+            }
+        };
+        match runs.end() {
+            End::Unsupported(_) => rule(Verdict::Unsupported, LaneSet::MAX),
+            End::Stop(stop) if self.forbid.contains(&stop) => {
+                rule(Verdict::Bypass, runs.holding(&self.confirm));
+                rule(Verdict::Unconfirmed, LaneSet::MAX);
+            }
+            End::Stop(stop) if Some(stop) == self.detected => rule(Verdict::Detected, LaneSet::MAX),
+            End::Fault | End::Lockup => rule(Verdict::Crash, LaneSet::MAX),
+            End::Limit | End::Loop => {
+                rule(Verdict::Crash, runs.faulted());
+                rule(Verdict::Hang, LaneSet::MAX);
+            }
+            End::Stop(stop) => {
+                rule(Verdict::Crash, runs.faulted());
+                rule(
+                    Verdict::Ok,
+                    if stop == self.expect {
+                        runs.holding(&self.outputs)
+                    } else {
+                        0
+                    },
+                );
+                rule(Verdict::Corrupted, LaneSet::MAX);
+            }
+        }
+    }
+
+    /// For a lone run.
+    pub fn verdict(&self, run: &impl Observation) -> Verdict {
+        let mut given = Verdict::Ok;
+        self.classify(run, |verdict, _| given = verdict);
+        given
+    }
+}

@@ -1,0 +1,175 @@
+//! Tries every fault and every combination of faults.
+//!
+//! Each vector and order is one pass. A pass is cut into [`units::Unit`]s, which threads explore
+//! in any order and which are summed up in a fixed one, so the results do not depend on timing.
+
+mod batch;
+mod cause;
+mod explorer;
+mod findings;
+mod options;
+mod parallel;
+mod sample;
+mod self_check;
+mod summary;
+mod tally;
+mod units;
+mod walker;
+
+use std::io;
+
+use glitchwright_results::{FORMAT, Hangs, Results, SelfCheck};
+use miette::Diagnostic;
+
+pub use options::{Engine, Options, Verify};
+pub use self_check::Disagreement;
+
+use self::{explorer::Explorer, summary::Summary, units::Units};
+use crate::{Campaign, Faults, Subject, Verdict};
+
+/// Told of a search as it goes, on the thread that started it.
+pub trait Listener {
+    /// A pass of exactly `runs` runs starts.
+    fn begin(&mut self, _subject: &Subject<'_>, _order: u32, _runs: u64) {}
+
+    /// So many more runs of the pass are done.
+    fn advance(&mut self, _runs: u64) {}
+
+    /// A run that is exploitable or unconfirmed, or any run under [`Options::all_runs`]. They come
+    /// by vector, order and fault, and have not been through the self-check yet.
+    fn run(
+        &mut self,
+        _subject: &Subject<'_>,
+        _faults: &Faults,
+        _verdict: Verdict,
+    ) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Listener for () {}
+
+/// A finished search whose self-check passed.
+pub struct Searched {
+    pub results: Results,
+    pub self_check: SelfCheck,
+    pub hangs: Hangs,
+}
+
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum SearchError {
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Disagreement(#[from] Box<Disagreement>),
+    #[error(
+        "self-check failed: order {order} of vector `{vector}` should have {expected} runs, but \
+         {made} were made"
+    )]
+    #[diagnostic(help("this is a bug in Glitchwright; please report it with the campaign"))]
+    Miscounted {
+        vector: String,
+        order: u32,
+        expected: u64,
+        made: u64,
+    },
+    #[error("cannot record the runs")]
+    Listener(#[from] io::Error),
+}
+
+/// What the units of one pass share.
+#[derive(Clone, Copy)]
+struct Pass<'a> {
+    campaign: &'a Campaign<'a>,
+    subject: &'a Subject<'a>,
+    options: &'a Options,
+    order: u32,
+}
+
+/// Searches each campaign, as one build of the results.
+pub fn search(
+    campaigns: &[Campaign<'_>],
+    options: &Options,
+    listener: &mut dyn Listener,
+) -> Result<Searched, SearchError> {
+    let every_run = options.verify == Verify::All;
+    let mut self_check = SelfCheck {
+        every_run,
+        seed: sample::SEED,
+        ..SelfCheck::default()
+    };
+    let (mut vectors, mut hangs) = (Vec::new(), Hangs::default());
+    for campaign in campaigns {
+        for subject in campaign
+            .subjects
+            .iter()
+            .filter(|subject| options.includes(subject.vector))
+        {
+            let mut summary = Summary::new(campaign, subject, options);
+            for order in 1..=options.order {
+                Pass {
+                    campaign,
+                    subject,
+                    options,
+                    order,
+                }
+                .run(&mut summary, listener)?;
+            }
+            summary.check(&mut self_check)?;
+            summary.count_hangs(&mut hangs);
+            vectors.push(summary.into_results());
+        }
+    }
+    let results = Results {
+        format: FORMAT,
+        complete: true,
+        shard: options.shard,
+        order: options.order,
+        builds: campaigns.iter().map(Campaign::summary).collect(),
+        vectors,
+    };
+    Ok(Searched {
+        results,
+        self_check,
+        hangs,
+    })
+}
+
+impl Pass<'_> {
+    fn run(
+        self,
+        summary: &mut Summary<'_>,
+        listener: &mut dyn Listener,
+    ) -> Result<(), SearchError> {
+        let vector = &self.subject.vector.name;
+        let expected = summary.begin_order();
+        listener.begin(self.subject, self.order, expected);
+        let mut made = 0;
+        parallel::in_order(
+            self.options.jobs,
+            Units::new(self),
+            || Explorer::new(self),
+            |explorer, unit| explorer.explore(&unit),
+            |tally| -> Result<(), SearchError> {
+                let tally = tally?;
+                let wanted = |verdict: Verdict| self.options.all_runs || verdict.is_finding();
+                for run in tally.listed.iter().filter(|run| wanted(run.verdict)) {
+                    listener.run(self.subject, &run.faults, run.verdict)?;
+                }
+                listener.advance(tally.totals.runs());
+                made += tally.totals.runs();
+                summary.add(tally);
+                Ok(())
+            },
+        )?;
+        // The order below foretold this count from the lengths of its runs.
+        if made != expected {
+            return Err(SearchError::Miscounted {
+                vector: vector.clone(),
+                order: self.order,
+                expected,
+                made,
+            });
+        }
+        Ok(())
+    }
+}

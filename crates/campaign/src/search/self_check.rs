@@ -1,0 +1,78 @@
+//! Makes runs again in the plainest way there is, and compares.
+
+use std::num::NonZeroUsize;
+
+use glitchwright_cpu::Machine;
+use miette::Diagnostic;
+
+use super::parallel;
+use crate::{Faults, NotApplied, Subject, Verdict};
+
+/// Enough runs to hide the cost of handing them to a thread.
+const RUNS_PER_UNIT: usize = 16;
+
+#[derive(Debug, thiserror::Error, Diagnostic)]
+#[error(
+    "self-check failed: the search found `{faults}` on vector `{vector}` to be {claimed}, but from \
+     reset {}",
+    match .found {
+        Ok(verdict) => format!("it is {verdict}"),
+        Err(not_applied) => not_applied.to_string(),
+    }
+)]
+#[diagnostic(help(
+    "no result was written; this is a bug in Glitchwright, so please report it with the campaign, \
+     and try `--engine scalar` meanwhile"
+))]
+pub struct Disagreement {
+    vector: String,
+    faults: Faults,
+    claimed: Verdict,
+    found: Result<Verdict, NotApplied>,
+}
+
+pub(super) struct Checker<'a> {
+    subject: &'a Subject<'a>,
+    machine: Machine<'a>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(subject: &'a Subject<'a>) -> Self {
+        Self {
+            subject,
+            machine: subject.machine(),
+        }
+    }
+
+    pub fn check(&mut self, faults: &Faults, claimed: Verdict) -> Result<(), Box<Disagreement>> {
+        match self.subject.run_from_reset(&mut self.machine, faults) {
+            Ok(verdict) if verdict == claimed => Ok(()),
+            found => {
+                let vector = self.subject.vector.name.clone();
+                Err(Box::new(Disagreement {
+                    vector,
+                    faults: faults.clone(),
+                    claimed,
+                    found,
+                }))
+            }
+        }
+    }
+}
+
+pub(super) fn check_all(
+    subject: &Subject<'_>,
+    runs: &[(&Faults, Verdict)],
+    threads: NonZeroUsize,
+) -> Result<(), Box<Disagreement>> {
+    parallel::in_order(
+        threads,
+        runs.chunks(RUNS_PER_UNIT),
+        || Checker::new(subject),
+        |checker, runs| {
+            runs.iter()
+                .try_for_each(|&(faults, verdict)| checker.check(faults, verdict))
+        },
+        |checked| checked,
+    )
+}

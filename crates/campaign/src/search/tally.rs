@@ -1,0 +1,61 @@
+//! What a unit of work found.
+
+use std::collections::BTreeMap;
+
+use super::cause::Explanation;
+use crate::{Faults, Verdict};
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub totals: Totals,
+    /// In order: every finding's run, and at order 1 or on request every run.
+    pub listed: Vec<Run>,
+    /// For each verdict, the unit's candidate for the self-check, with its rank in the draw.
+    pub drawn: [Option<(u64, Faults)>; Verdict::ALL.len()],
+}
+
+pub(super) struct Run {
+    pub faults: Faults,
+    pub verdict: Verdict,
+    pub explanation: Option<Explanation>,
+}
+
+#[derive(Default)]
+pub(super) struct Totals {
+    /// By the index of the verdict.
+    pub verdicts: [u64; Verdict::ALL.len()],
+    pub proven_hangs: u64,
+    /// For each feature, the runs that needed it and the first of them.
+    pub unsupported: BTreeMap<&'static str, (u64, Faults)>,
+    /// The ticks at which the next order adds a fault to these runs.
+    pub extensible_ticks: u64,
+    /// The runs that have further ticks beyond the horizon.
+    pub past_horizon: u64,
+}
+
+impl Totals {
+    pub fn runs(&self) -> u64 {
+        self.verdicts.iter().sum()
+    }
+
+    pub fn add_unsupported(&mut self, feature: &'static str, runs: u64, example: Faults) {
+        let (total, first) = self
+            .unsupported
+            .entry(feature)
+            .or_insert((0, example.clone()));
+        *total += runs;
+        *first = example.min(first.clone());
+    }
+
+    pub fn add(&mut self, other: Self) {
+        for (total, runs) in self.verdicts.iter_mut().zip(other.verdicts) {
+            *total += runs;
+        }
+        for (feature, (runs, example)) in other.unsupported {
+            self.add_unsupported(feature, runs, example);
+        }
+        self.proven_hangs += other.proven_hangs;
+        self.extensible_ticks += other.extensible_ticks;
+        self.past_horizon += other.past_horizon;
+    }
+}

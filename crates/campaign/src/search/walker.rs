@@ -1,0 +1,148 @@
+//! Steps along a parent run, and remembers the instructions that it passed.
+
+use glitchwright_cpu::{End, Machine, Mark};
+
+use crate::{Fault, Faults, Subject, Verdict};
+
+pub(super) struct Walker<'a> {
+    pub machine: Machine<'a>,
+    subject: &'a Subject<'a>,
+    /// The ticks that the run shares with the golden one.
+    shared: u32,
+    /// The PC at each later step or fault.
+    path: Vec<u32>,
+    struck: Vec<Strike>,
+}
+
+/// A fault, with the instruction at which it struck.
+#[derive(Clone, Copy)]
+pub(super) struct Strike {
+    pub fault: Fault,
+    pub pc: u32,
+    /// How much of the walker's path came before.
+    position: usize,
+}
+
+pub(super) struct Place {
+    mark: Mark,
+    path: usize,
+    struck: usize,
+}
+
+impl<'a> AsRef<Machine<'a>> for Walker<'a> {
+    fn as_ref(&self) -> &Machine<'a> {
+        &self.machine
+    }
+}
+
+impl<'a> Walker<'a> {
+    pub fn new(subject: &'a Subject<'a>) -> Self {
+        Self {
+            machine: subject.machine(),
+            subject,
+            shared: 0,
+            path: Vec::new(),
+            struck: Vec::new(),
+        }
+    }
+
+    /// Goes to the rung of the golden run's ladder that is nearest below `tick`.
+    pub fn start_below(&mut self, tick: u32) {
+        let rung = self.subject.golden.rung_for(tick);
+        self.machine.restore(rung);
+        self.shared = rung.tick();
+        self.path.clear();
+        self.struck.clear();
+    }
+
+    /// Goes to the end of the last of `faults`; `None` if one of them never strikes.
+    pub fn follow(&mut self, faults: &Faults) -> Option<Result<(), End>> {
+        self.start_below(faults.first().map_or(0, |first| first.tick));
+        faults.apply_with(self, Self::run_to, Self::strike).ok()
+    }
+
+    #[inline]
+    pub fn run_to(&mut self, tick: u32) -> Result<(), End> {
+        self.run_until(|machine| machine.tick() >= tick)
+    }
+
+    #[inline]
+    pub fn run_until(&mut self, mut is_there: impl FnMut(&Machine<'_>) -> bool) -> Result<(), End> {
+        self.machine.arrive()?;
+        while !is_there(&self.machine) {
+            self.path.push(self.machine.pc());
+            self.machine.step()?;
+            self.machine.arrive()?;
+        }
+        Ok(())
+    }
+
+    /// What `fault` would strike if it came now.
+    #[inline]
+    pub fn aim(&self, fault: Fault) -> Strike {
+        Strike {
+            fault,
+            pc: self.machine.pc(),
+            position: self.path.len(),
+        }
+    }
+
+    pub fn strike(&mut self, fault: Fault) -> Result<(), End> {
+        self.struck.push(self.aim(fault));
+        self.path.push(self.machine.pc());
+        fault.model.apply(&mut self.machine)
+    }
+
+    pub fn struck(&self) -> &[Strike] {
+        &self.struck
+    }
+
+    pub fn faults(&self) -> Faults {
+        self.struck
+            .iter()
+            .fold(Faults::default(), |faults, strike| faults.and(strike.fault))
+    }
+
+    /// How often the run had been at the strike's instruction before.
+    pub fn visits_before(&self, strike: Strike) -> usize {
+        self.visits(strike.pc, strike.position)
+    }
+
+    pub fn visits_so_far(&self, pc: u32) -> usize {
+        self.visits(pc, self.path.len())
+    }
+
+    fn visits(&self, pc: u32, position: usize) -> usize {
+        let count = |path: &[u32]| {
+            path.iter()
+                .map(|&visited| u32::from(visited == pc))
+                .sum::<u32>()
+        };
+        (count(&self.subject.golden.trace[..self.shared as usize]) + count(&self.path[..position]))
+            as usize
+    }
+
+    pub fn place(&mut self) -> Place {
+        Place {
+            mark: self.machine.mark(),
+            path: self.path.len(),
+            struck: self.struck.len(),
+        }
+    }
+
+    pub fn return_to(&mut self, place: &Place) {
+        self.machine.roll_back(&place.mark);
+        self.path.truncate(place.path);
+        self.struck.truncate(place.struck);
+    }
+
+    /// The verdict and last tick that the run has with no further fault. The walker stays put.
+    pub fn look_ahead(&mut self, continues: Result<(), End>) -> (Verdict, u32) {
+        let mark = self.machine.mark();
+        let end = continues.err().unwrap_or_else(|| self.machine.finish());
+        let verdict = self.subject.judge.verdict(&self.machine.ended(end));
+        let last_tick = self.subject.last_tick(end, self.machine.tick());
+        self.machine.roll_back(&mark);
+        (verdict, last_tick)
+    }
+}

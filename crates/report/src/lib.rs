@@ -1,0 +1,8 @@
+//! Turns results into files and into text for people. It knows the result types and nothing else.
+
+pub mod folder;
+pub mod run_list;
+pub mod terminal;
+mod words;
+
+pub use words::{CAVEAT, Count};

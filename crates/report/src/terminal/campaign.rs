@@ -1,0 +1,288 @@
+//! What `run` prints before and after a search.
+
+use std::{
+    fmt::{self, Display as _},
+    path::Path,
+};
+
+use comfy_table::{Cell, CellAlignment, Table, presets};
+use glitchwright_results::{Build, BuildSource, Evidence, Outcome, Results, VectorResults};
+use itertools::Itertools;
+
+use super::{
+    findings::FindingList,
+    heat::HeatStrip,
+    style::{self, BAD, BOLD, COMMAND, DIM, GOOD, Inert, WARNING, paint},
+    wrapped,
+};
+use crate::{
+    CAVEAT, Count,
+    words::{plural, replay_command},
+};
+
+/// What a build runs with, and its controls.
+pub struct Preamble<'a> {
+    pub build: &'a Build,
+    pub source: &'a BuildSource,
+}
+
+/// The results, with the verdict last, where a terminal leaves it in view.
+pub struct Conclusion<'a> {
+    pub results: &'a Results,
+    pub evidence: &'a Evidence,
+    pub folder: &'a Path,
+    /// How many findings of each vector are shown.
+    pub most_findings: usize,
+}
+
+impl fmt::Display for Preamble<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { build, source } = self;
+        writeln!(
+            f,
+            "{} on {}",
+            paint(BOLD, Inert(&source.firmware)),
+            build.cpu
+        )?;
+        if build.memory_is_derived {
+            writeln!(
+                f,
+                "  memory    derived from the firmware; give the chip's own with [[memory]]"
+            )?;
+            for region in &build.memory {
+                let size = format!("{:#x}", region.size);
+                writeln!(
+                    f,
+                    "            {}  {size:>10} bytes  {}",
+                    region.start, region.access
+                )?;
+            }
+        }
+        let controls = build.controls.iter().map(|control| {
+            let (name, golden) = (Inert(&control.name), &control.golden);
+            format!(
+                "{name}\u{a0}→\u{a0}{}\u{a0}({})",
+                Inert(&golden.stop),
+                Count(golden.instructions)
+            )
+        });
+        writeln!(
+            f,
+            "{}",
+            wrapped("  controls  ", &controls.format(", ").to_string()).replace('\u{a0}', " ")
+        )?;
+        let (limit, horizon) = (Count(build.max_instructions), Count(build.horizon));
+        let faults = format!(
+            "{}; limit {limit} ticks, horizon {horizon}",
+            build.models.join(", ")
+        );
+        writeln!(f, "{}", wrapped("  faults    ", &faults))?;
+        for warning in &build.warnings {
+            writeln!(
+                f,
+                "{}",
+                wrapped(&paint(WARNING, "  warning   "), &Inert(warning).to_string())
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Conclusion<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (build, source) in self
+            .results
+            .builds
+            .iter()
+            .zip(&self.evidence.campaign.builds)
+        {
+            for vector in self.results.vectors_of(build) {
+                self.vector(f, build, source, vector)?;
+            }
+        }
+        writeln!(f, "\n{}", self.verdict())?;
+        let (seconds, campaign) = (self.evidence.seconds, &self.evidence.campaign);
+        let engine = campaign.engine.clone()
+            + &campaign
+                .simd
+                .iter()
+                .map(|simd| format!(", {simd}"))
+                .join("");
+        let (threads, checked) = (
+            plural(campaign.jobs as u64, "thread"),
+            plural(campaign.self_check.runs(), "run"),
+        );
+        writeln!(
+            f,
+            "{seconds:.2} s on {threads} ({engine}). Made {checked} again from reset, and all agree."
+        )?;
+        writeln!(f, "Results are in {}", Inert(self.folder.to_string_lossy()))?;
+        writeln!(f, "\n{}", paint(DIM, wrapped("", CAVEAT)))
+    }
+}
+
+impl Conclusion<'_> {
+    fn vector(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        build: &Build,
+        source: &BuildSource,
+        vector: &VectorResults,
+    ) -> fmt::Result {
+        let title = vector
+            .build
+            .iter()
+            .chain([&vector.name])
+            .map(Inert)
+            .join(" / ");
+        let goal = match vector.forbid.as_slice() {
+            [] => "forbids no stop".to_owned(),
+            stops => format!("must not reach {}", stops.iter().map(Inert).format(" or ")),
+        };
+        writeln!(
+            f,
+            "\n{}  {goal}\n\n{}\n",
+            paint(BOLD, title),
+            counts(vector)
+        )?;
+        HeatStrip {
+            models: &build.models,
+            rows: &vector.first_order,
+            ticks: vector.golden.instructions,
+        }
+        .fmt(f)?;
+        for order in &vector.orders {
+            if order.cut_by_horizon > 0 {
+                let (runs, below) = (plural(order.cut_by_horizon, "run"), order.order - 1);
+                let horizon = Count(build.horizon);
+                writeln!(
+                    f,
+                    "\n  {runs} of order {below} went past the horizon, tick {horizon}, and got no fault there."
+                )?;
+            }
+            for unsupported in &order.unsupported {
+                let (runs, style) = (
+                    plural(unsupported.runs, "run"),
+                    style::of(Outcome::Unsupported),
+                );
+                let heading = format!("{runs} of order {} could not be judged", order.order);
+                writeln!(
+                    f,
+                    "\n  {}: no model of {}",
+                    paint(style, heading),
+                    unsupported.feature
+                )?;
+                let command = replay_command(source, &vector.name, &unsupported.example);
+                writeln!(f, "      {}", paint(COMMAND, Inert(command)))?;
+            }
+        }
+        let list = |findings, most| FindingList {
+            findings,
+            source,
+            vector: &vector.name,
+            most,
+        };
+        if !vector.findings.is_empty() {
+            writeln!(
+                f,
+                "\n  {}",
+                paint(BAD, plural(vector.findings.len() as u64, "finding"))
+            )?;
+            list(&vector.findings, self.most_findings).fmt(f)?;
+        }
+        if !vector.unconfirmed.is_empty() {
+            let runs = vector
+                .orders
+                .iter()
+                .map(|order| order.unconfirmed)
+                .sum::<u64>();
+            let heading = paint(WARNING, plural(runs, "unconfirmed run"));
+            writeln!(
+                f,
+                "\n  {heading}, counted as SDC: at a forbidden stop, but `confirm` fails"
+            )?;
+            list(&vector.unconfirmed, self.most_findings.div_ceil(4)).fmt(f)?;
+        }
+        Ok(())
+    }
+
+    fn verdict(&self) -> String {
+        let results = self.results;
+        let mut searched = plural(results.runs(), "run");
+        if let Some(shard) = results.shard {
+            searched += &format!(" of shard {}/{}", shard.index, shard.count);
+        }
+        let findings = results
+            .vectors
+            .iter()
+            .map(|vector| vector.findings.len() as u64)
+            .sum::<u64>();
+        let mut verdict = match results.exploitable() {
+            0 => paint(GOOD, format!("Nothing exploitable in {searched}.")),
+            runs => paint(
+                BAD,
+                format!(
+                    "{} exploitable in {searched}: {}.",
+                    Count(runs),
+                    plural(findings, "finding")
+                ),
+            ),
+        };
+        let unjudged = results
+            .orders()
+            .map(|order| order.count(Outcome::Unsupported))
+            .sum::<u64>();
+        let unconfirmed = results.orders().map(|order| order.unconfirmed).sum::<u64>();
+        for (runs, doubt) in [(unconfirmed, "unconfirmed"), (unjudged, "not judged")] {
+            if runs > 0 {
+                verdict += &paint(WARNING, format!(" {} {doubt}.", Count(runs)));
+            }
+        }
+        verdict
+    }
+}
+
+fn counts(vector: &VectorResults) -> Table {
+    let occurs = |outcome: &Outcome| vector.orders.iter().any(|order| order.count(*outcome) > 0);
+    let is_goal = |outcome: &Outcome| *outcome == Outcome::SecBypass && !vector.forbid.is_empty();
+    let outcomes = Outcome::ALL
+        .into_iter()
+        .filter(|outcome| occurs(outcome) || is_goal(outcome))
+        .collect_vec();
+    let header = ["order", "runs"]
+        .into_iter()
+        .chain(outcomes.iter().map(|outcome| outcome.name()));
+    let rows = vector.orders.iter().map(|order| {
+        let counts = outcomes.iter().map(|&outcome| match order.count(outcome) {
+            runs if runs > 0 && outcome.is_exploitable() => paint(BAD, Count(runs)),
+            runs => Count(runs).to_string(),
+        });
+        [order.order.to_string(), Count(order.runs).to_string()]
+            .into_iter()
+            .chain(counts)
+            .collect()
+    });
+    table(header, rows, 0)
+}
+
+/// The first `text_columns` are aligned left, and the rest, being numbers, right.
+pub(super) fn table<'a>(
+    header: impl Iterator<Item = &'a str>,
+    rows: impl Iterator<Item = Vec<String>>,
+    text_columns: usize,
+) -> Table {
+    let mut table = Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_header(header.map(|name| Cell::new(paint(DIM, name))))
+        .add_rows(rows);
+    for (column, index) in table.column_iter_mut().zip(0..) {
+        column.set_padding((2, 0));
+        column.set_cell_alignment(if index < text_columns {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
+    }
+    table
+}

@@ -1,0 +1,27 @@
+//! Text for a terminal. It always carries colours, which the stream drops where they are unwanted.
+
+mod campaign;
+mod findings;
+mod heat;
+mod replay;
+pub mod style;
+
+pub use campaign::{Conclusion, Preamble};
+pub use replay::Story;
+
+/// Prose is wrapped at this many columns.
+const WIDTH: usize = 96;
+
+/// `text` wrapped after a first line that starts with `lead`, and indented to match.
+fn wrapped(lead: &str, text: &str) -> String {
+    let indent = " ".repeat(textwrap::core::display_width(lead));
+    let options = textwrap::Options::new(WIDTH)
+        .initial_indent(lead)
+        .subsequent_indent(&indent);
+    textwrap::fill(
+        text,
+        options
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation),
+    )
+}

@@ -1,0 +1,141 @@
+//! What `replay` prints.
+
+use std::fmt;
+
+use glitchwright_results::replay::{Difference, Replay, Stay, Step};
+use itertools::Itertools;
+
+use super::{
+    findings::place,
+    style::{self, BOLD, DIM, Inert, paint},
+};
+use crate::{Count, words::plural};
+
+/// A long path is shown by this many functions at each end.
+const STAYS_AT_EACH_END: usize = 8;
+
+pub struct Story<'a>(pub &'a Replay);
+
+impl fmt::Display for Story<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let replay = self.0;
+        for fault in &replay.faults {
+            writeln!(f, "{} skips", paint(BOLD, &fault.fault))?;
+            steps(f, &fault.steps)?;
+            differences(f, &fault.registers)?;
+            writeln!(f)?;
+        }
+        match &replay.departure {
+            Some(departure) => {
+                writeln!(f, "{}", paint(BOLD, "The run leaves the golden one after"))?;
+                steps(f, std::slice::from_ref(&departure.after))?;
+                writeln!(f, "  it goes to          {}", place(&departure.goes_to))?;
+                writeln!(
+                    f,
+                    "  the golden run to   {}",
+                    place(&departure.golden_goes_to)
+                )?;
+            }
+            None => writeln!(
+                f,
+                "{}",
+                paint(BOLD, "The run never leaves the golden run's path.")
+            )?,
+        }
+        if let Some((step, fault)) = &replay.exception {
+            writeln!(
+                f,
+                "\n{}: {fault}",
+                paint(BOLD, "It raises a fault exception")
+            )?;
+            steps(f, std::slice::from_ref(step))?;
+        }
+        writeln!(
+            f,
+            "\n{}",
+            paint(BOLD, "From the first fault on, it runs through")
+        )?;
+        path(f, &replay.stays)?;
+        writeln!(f, "\n{}", paint(BOLD, "Its last instructions are"))?;
+        steps(f, &replay.last_steps)?;
+
+        let outcome = paint(style::of(replay.outcome).bold(), replay.outcome);
+        let doubt = if replay.is_unconfirmed {
+            " (an unconfirmed bypass)"
+        } else {
+            ""
+        };
+        let (vector, ending, tick) = (
+            Inert(&replay.vector),
+            Inert(&replay.ending),
+            Count(replay.ticks),
+        );
+        writeln!(
+            f,
+            "\n{outcome}{doubt}: vector `{vector}` ends at tick {tick} with {ending}"
+        )?;
+        writeln!(
+            f,
+            "  with no fault it ends at tick {} with {}",
+            Count(replay.golden.1),
+            Inert(&replay.golden.0)
+        )?;
+        differences(f, &replay.memory)
+    }
+}
+
+fn steps(f: &mut fmt::Formatter<'_>, steps: &[Step]) -> fmt::Result {
+    let texts = steps
+        .iter()
+        .map(|step| Inert(&step.instruction.disassembly).to_string())
+        .collect_vec();
+    let width = texts
+        .iter()
+        .map(|text| text.chars().count())
+        .max()
+        .unwrap_or(0);
+    steps
+        .iter()
+        .zip(texts)
+        .try_for_each(|(Step { tick, instruction }, text)| {
+            writeln!(
+                f,
+                "  {tick:>7}  {}  {text:width$}  {}",
+                paint(DIM, instruction.address),
+                place(instruction)
+            )
+        })
+}
+
+fn differences(f: &mut fmt::Formatter<'_>, differences: &[Difference]) -> fmt::Result {
+    differences.iter().try_for_each(
+        |Difference {
+             name,
+             found,
+             expected,
+         }| { writeln!(f, "  {} is {found} instead of {expected}", Inert(name)) },
+    )
+}
+
+fn path(f: &mut fmt::Formatter<'_>, stays: &[Stay]) -> fmt::Result {
+    let hidden = STAYS_AT_EACH_END..stays.len().saturating_sub(STAYS_AT_EACH_END);
+    for (index, stay) in stays.iter().enumerate() {
+        if !hidden.contains(&index) {
+            let function = Inert(stay.function.as_deref().unwrap_or("(no symbol)"));
+            writeln!(
+                f,
+                "  {:>7}  {function}  {}",
+                stay.tick,
+                paint(DIM, plural(stay.ticks, "tick"))
+            )?;
+        } else if index == hidden.start {
+            writeln!(
+                f,
+                "  {:>7}  {}",
+                "…",
+                paint(DIM, format!("{} more", Count(hidden.len())))
+            )?;
+        }
+    }
+    Ok(())
+}

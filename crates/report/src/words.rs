@@ -1,0 +1,76 @@
+//! Wording and number formats that every report shares.
+
+use std::fmt;
+
+use glitchwright_results::{BuildSource, Cause, Finding};
+use itertools::Itertools;
+use thousands::Separable;
+
+pub const CAVEAT: &str = "A skipped instruction stands in for a physical glitch. A finding is a \
+    candidate to try on hardware, and no finding is no proof that the chip is safe.";
+
+/// A number with its thousands separated.
+pub struct Count<T>(pub T);
+
+impl<T: fmt::Display> fmt::Display for Count<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0.separate_with_commas())
+    }
+}
+
+/// `1 run` or `2,000 runs`.
+pub(crate) fn plural(count: impl Into<u64>, noun: &str) -> String {
+    match count.into() {
+        1 => format!("1 {noun}"),
+        count => format!("{} {noun}s", Count(count)),
+    }
+}
+
+/// Such as `order 1: 2 runs; order 2: 9 runs with a bystander, 4 runs by drift`.
+pub(crate) fn contributions(finding: &Finding) -> String {
+    let by_order = finding
+        .runs
+        .chunk_by(|a, b| a.order == b.order)
+        .map(|parts| {
+            let causes = parts.iter().map(|part| {
+                let cause = match part.cause {
+                    Cause::Bystander => " with a bystander",
+                    Cause::Drift => " by drift",
+                    _ if part.order == 2 => ", both faults needed",
+                    _ if part.order > 2 => ", all faults needed",
+                    _ => "",
+                };
+                plural(part.runs, "run") + cause
+            });
+            format!("order {}: {}", parts[0].order, causes.format(", "))
+        });
+    by_order.format("; ").to_string()
+}
+
+/// The command that shows one run, quoted for a POSIX shell.
+pub(crate) fn replay_command(source: &BuildSource, vector: &str, faults: &str) -> String {
+    let quoted = |text: &str| shell_words::quote(text).into_owned();
+    // A value that starts with a dash would be taken for another option.
+    let option = |name: &str, value: &str| {
+        format!(
+            " --{name}{}{}",
+            if value.starts_with('-') { '=' } else { ' ' },
+            quoted(value)
+        )
+    };
+    let folder = if source.file.starts_with('-') {
+        "./"
+    } else {
+        ""
+    };
+    let build = source
+        .build
+        .as_deref()
+        .map(|build| option("build", build))
+        .unwrap_or_default();
+    let (file, vector) = (quoted(&source.file), option("vector", vector));
+    format!(
+        "glitchwright replay {folder}{file}{build}{vector}{}",
+        option("faults", faults)
+    )
+}

@@ -1,0 +1,138 @@
+//! `results.json`, which depends on a campaign's inputs and on nothing else.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Address, Finding, Outcome, OutcomeRow};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Results {
+    pub format: u32,
+    /// Whether every run that was asked for was made.
+    pub complete: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    /// Orders 1 to this were run.
+    pub order: u32,
+    pub builds: Vec<Build>,
+    /// Those of the first build, then those of the next.
+    pub vectors: Vec<VectorResults>,
+}
+
+/// The runs whose first fault is at a tick that leaves `index - 1` when divided by `count`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    pub index: u32,
+    pub count: u32,
+}
+
+/// One firmware and what it ran with, after defaults were filled in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Build {
+    /// Present where several builds are compared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    pub cpu: String,
+    pub exceptions: String,
+    pub memory: Vec<MemoryRegion>,
+    pub memory_is_derived: bool,
+    /// Each fault that is tried at a tick, such as `skip:2`.
+    pub models: Vec<String>,
+    pub max_instructions: u32,
+    pub horizon: u32,
+    /// The golden run of every vector in the campaign file, whether or not it was faulted.
+    pub controls: Vec<Control>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MemoryRegion {
+    pub start: Address,
+    pub size: u32,
+    pub access: String,
+    pub fill: u8,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Control {
+    pub name: String,
+    pub golden: Golden,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Golden {
+    pub instructions: u32,
+    pub stop: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct VectorResults {
+    pub name: String,
+    /// The [`Build::name`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    pub golden: Golden,
+    pub forbid: Vec<String>,
+    pub orders: Vec<OrderResults>,
+    /// The exploitable runs, by root cause.
+    pub findings: Vec<Finding>,
+    /// The runs that reached a forbidden stop where `confirm` failed, by root cause.
+    pub unconfirmed: Vec<Finding>,
+    /// The outcome of every order-1 run, in a row for each of [`Build::models`].
+    pub first_order: Vec<OutcomeRow>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OrderResults {
+    pub order: u32,
+    pub runs: u64,
+    /// Outcomes that no run had are left out.
+    pub outcomes: BTreeMap<Outcome, u64>,
+    /// The SDC runs that reached a forbidden stop.
+    pub unconfirmed: u64,
+    /// The runs of the order below that went on past the horizon, where no fault was added.
+    pub cut_by_horizon: u64,
+    pub unsupported: Vec<UnsupportedUse>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UnsupportedUse {
+    pub feature: String,
+    pub runs: u64,
+    pub example: String,
+}
+
+impl Results {
+    pub fn vectors_of<'a>(&'a self, build: &'a Build) -> impl Iterator<Item = &'a VectorResults> {
+        self.vectors
+            .iter()
+            .filter(|vector| vector.build == build.name)
+    }
+
+    pub fn orders(&self) -> impl Iterator<Item = &OrderResults> {
+        self.vectors.iter().flat_map(|vector| &vector.orders)
+    }
+
+    pub fn runs(&self) -> u64 {
+        self.orders().map(|order| order.runs).sum()
+    }
+
+    pub fn exploitable(&self) -> u64 {
+        self.orders().map(OrderResults::exploitable).sum()
+    }
+}
+
+impl OrderResults {
+    pub fn count(&self, outcome: Outcome) -> u64 {
+        self.outcomes.get(&outcome).copied().unwrap_or(0)
+    }
+
+    pub fn exploitable(&self) -> u64 {
+        let exploitable = self
+            .outcomes
+            .iter()
+            .filter(|(outcome, _)| outcome.is_exploitable());
+        exploitable.map(|(_, runs)| runs).sum()
+    }
+}

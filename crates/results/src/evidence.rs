@@ -1,0 +1,73 @@
+//! `evidence.json`: how, when and where a result was made, and what was checked.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub format: u32,
+    pub tool: Tool,
+    /// In RFC 3339 form.
+    pub started: String,
+    pub seconds: f64,
+    pub host: String,
+    pub inputs: Vec<InputFile>,
+    pub campaign: CampaignEvidence,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tool {
+    pub name: String,
+    pub version: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InputFile {
+    pub name: String,
+    pub sha256: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CampaignEvidence {
+    /// One for each of [`crate::Results::builds`].
+    pub builds: Vec<BuildSource>,
+    pub engine: String,
+    /// The vector instructions that the lane engine used.
+    pub simd: Option<String>,
+    pub jobs: usize,
+    pub self_check: SelfCheck,
+    pub hangs: Hangs,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BuildSource {
+    /// The campaign file, as the command named it.
+    pub file: String,
+    /// What `--build` must say to pick this build from the file, if it has several.
+    pub build: Option<String>,
+    pub firmware: String,
+}
+
+/// The runs that were made again from reset, step by step on the scalar engine. All agreed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SelfCheck {
+    pub every_run: bool,
+    /// Picks the runs where not all are checked.
+    pub seed: u64,
+    pub exploitable_first_order: u64,
+    pub exploitable_higher_order: u64,
+    pub other: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hangs {
+    /// The run repeated its state, so no limit would have been enough.
+    pub proven: u64,
+    /// The run was still going at `max_instructions`.
+    pub at_limit: u64,
+}
+
+impl SelfCheck {
+    pub fn runs(&self) -> u64 {
+        self.exploitable_first_order + self.exploitable_higher_order + self.other
+    }
+}

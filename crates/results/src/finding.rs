@@ -1,0 +1,76 @@
+//! Runs that succeed for the same reason.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Address, Outcome};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub outcome: Outcome,
+    /// Where the faults that matter strike, in the order in which they do.
+    pub instructions: Vec<Instruction>,
+    /// A run with only those faults, as `replay --faults` takes it.
+    pub example: String,
+    /// The kinds of fault that work there, such as `skip:2` or `skip:1+skip:3`.
+    pub models: Vec<String>,
+    pub runs: Vec<Contribution>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contribution {
+    pub order: u32,
+    pub cause: Cause,
+    pub runs: u64,
+}
+
+/// How a run's faults relate to those of its finding, as running it again with fewer shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// The run fails without any one of its faults.
+    Needed,
+    /// It succeeds just as well without the others.
+    Bystander,
+    /// The others only move the tick at which the run gets to the instructions that matter.
+    Drift,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Instruction {
+    pub address: Address,
+    pub disassembly: String,
+    pub function: Option<String>,
+    /// From the start of `function`.
+    pub offset: u32,
+    /// The innermost function that was inlined here, which `file` and `line` lie in.
+    pub inlined: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+impl Finding {
+    pub fn total_runs(&self) -> u64 {
+        self.runs.iter().map(|contribution| contribution.runs).sum()
+    }
+}
+
+impl Instruction {
+    /// Such as `check+0x20`, or the address where there is no symbol.
+    pub fn label(&self) -> String {
+        match (&self.function, self.offset) {
+            (None, _) => self.address.to_string(),
+            (Some(function), 0) => function.clone(),
+            (Some(function), offset) => format!("{function}+{offset:#x}"),
+        }
+    }
+
+    /// Such as `boot.c:57`.
+    pub fn source(&self) -> Option<String> {
+        let file = self.file.as_ref()?;
+        Some(
+            self.line
+                .map_or_else(|| file.clone(), |line| format!("{file}:{line}")),
+        )
+    }
+}

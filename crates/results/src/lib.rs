@@ -1,0 +1,22 @@
+//! The contents of the result files. Runners write these types and reports read them.
+
+mod address;
+mod campaign;
+mod evidence;
+mod finding;
+mod outcome;
+mod outcome_row;
+pub mod replay;
+
+pub use address::Address;
+pub use campaign::{
+    Build, Control, Golden, MemoryRegion, OrderResults, Results, Shard, UnsupportedUse,
+    VectorResults,
+};
+pub use evidence::{BuildSource, CampaignEvidence, Evidence, Hangs, InputFile, SelfCheck, Tool};
+pub use finding::{Cause, Contribution, Finding, Instruction};
+pub use outcome::Outcome;
+pub use outcome_row::{OutcomeRow, Stretch};
+
+/// The `format` of `results.json` and `evidence.json`.
+pub const FORMAT: u32 = 1;

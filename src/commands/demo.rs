@@ -1,0 +1,49 @@
+use glitchwright_campaign::{plan::Plan, search::Options};
+use glitchwright_report::terminal::Conclusion;
+
+use crate::{
+    console, embedded,
+    exit::{Failure, Status},
+    out::{Out, OutError},
+    session::Session,
+};
+
+const CPUS: [&str; 2] = ["cortex-m3", "rv32i"];
+const FINDINGS_SHOWN: usize = 3;
+
+#[derive(clap::Args)]
+pub struct Demo {
+    #[command(flatten)]
+    out: Out,
+}
+
+impl Demo {
+    pub fn execute(self) -> Result<Status, Failure> {
+        let folder = self.out.open("demo")?;
+        embedded::unpack(folder.path()).map_err(OutError::writing(folder.path()))?;
+        let mut plans = Vec::new();
+        for cpu in CPUS {
+            let plan = Plan::load(
+                &folder
+                    .path()
+                    .join(format!("firmware/secure-boot/{cpu}.toml")),
+            )?;
+            plans.push(Plan {
+                build: Some(cpu.to_owned()),
+                ..plan
+            });
+        }
+        let options = Options {
+            vector: Some("forged".to_owned()),
+            ..Options::new(&plans[0])
+        };
+        let (results, evidence) = &Session::prepare(&plans, &options)?.run(&self.out, &folder)?;
+        console::show(Conclusion {
+            results,
+            evidence,
+            folder: folder.path(),
+            most_findings: FINDINGS_SHOWN,
+        });
+        Ok(Status::Clean)
+    }
+}

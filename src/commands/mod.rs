@@ -1,0 +1,27 @@
+//! One module for each subcommand: its arguments, and what it does with them.
+
+mod demo;
+mod replay;
+mod run;
+
+use crate::exit::{Failure, Status};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Find real bypasses in a built-in secure-boot verifier, on Cortex-M3 and RV32I
+    Demo(demo::Demo),
+    /// Try every fault of a campaign and report the exploitable ones
+    Run(run::Run),
+    /// Show how one faulted run leaves the golden run and reaches its end
+    Replay(replay::Replay),
+}
+
+impl Command {
+    pub fn execute(self) -> Result<Status, Failure> {
+        match self {
+            Self::Demo(command) => command.execute(),
+            Self::Run(command) => command.execute(),
+            Self::Replay(command) => command.execute(),
+        }
+    }
+}

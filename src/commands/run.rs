@@ -1,0 +1,149 @@
+use std::{num::NonZeroUsize, path::PathBuf};
+
+use clap::ValueEnum;
+use glitchwright_campaign::{
+    limits::{MAX_JOBS, MAX_ORDER},
+    plan::Plan,
+    search::{Engine, Options, Verify},
+};
+use glitchwright_cpu::SimdLevel;
+use glitchwright_report::terminal::Conclusion;
+use glitchwright_results::Shard;
+use itertools::Itertools;
+
+use crate::{
+    console,
+    exit::{self, Failure, Status},
+    out::Out,
+    session::Session,
+};
+
+const FINDINGS_SHOWN: usize = 20;
+
+const EXAMPLES: &str = "Examples:
+  glitchwright run boot.toml
+  glitchwright run boot.toml --vector forged --order 2 --out results";
+
+#[derive(clap::Args)]
+#[command(after_help = format!("{EXAMPLES}\n\n{}", exit::HELP))]
+pub struct Run {
+    /// The campaign file
+    campaign: PathBuf,
+    #[command(flatten)]
+    out: Out,
+    /// Fault only this vector; the others still run once, as controls
+    #[arg(long, value_name = "NAME")]
+    vector: Option<String>,
+    /// Try up to N faults in one run [default: `faults.order` of the campaign]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_ORDER.into()))]
+    order: Option<u32>,
+    /// Make only part I of N: the runs whose first fault is at every Nth tick
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<Shard>,
+    /// Also write runs.csv, with a row for every run
+    #[arg(long)]
+    all_runs: bool,
+    /// Which runs to make again from reset before anything is reported
+    #[arg(long, value_enum, default_value_t)]
+    verify: Checked,
+    /// Threads [default: one for each core]
+    #[arg(long, short, value_name = "N", value_parser = jobs)]
+    jobs: Option<NonZeroUsize>,
+    /// The results are the same on either
+    #[arg(long, value_enum, default_value_t)]
+    engine: EngineName,
+    /// The vector instructions of the lane engine, such as avx2 [default: the best available]
+    #[arg(long, value_name = "LEVEL", value_parser = simd_level)]
+    simd: Option<SimdLevel>,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum EngineName {
+    /// 64 runs at a time, on vector instructions
+    #[default]
+    Lanes,
+    /// One run at a time
+    Scalar,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Checked {
+    /// Every exploitable single fault, and a seeded sample of the rest
+    #[default]
+    Sample,
+    /// Every run, which is very much slower
+    All,
+}
+
+impl Run {
+    pub fn execute(self) -> Result<Status, Failure> {
+        let plans = [Plan::load(&self.campaign)?];
+        let options = self.options(&plans[0])?;
+        let session = Session::prepare(&plans, &options)?;
+        let folder = self.out.open(
+            &self
+                .campaign
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy(),
+        )?;
+        let (results, evidence) = &session.run(&self.out, &folder)?;
+        console::show(Conclusion {
+            results,
+            evidence,
+            folder: folder.path(),
+            most_findings: FINDINGS_SHOWN,
+        });
+        Ok(Status::found_if(results.exploitable() > 0))
+    }
+
+    fn options(&self, plan: &Plan) -> Result<Options, Failure> {
+        if let Some(name) = &self.vector {
+            plan.vector_named(name)?;
+        }
+        let defaults = Options::new(plan);
+        Ok(Options {
+            vector: self.vector.clone(),
+            order: self.order.unwrap_or(defaults.order),
+            shard: self.shard.filter(|shard| shard.count > 1),
+            all_runs: self.all_runs,
+            jobs: self.jobs.unwrap_or(defaults.jobs),
+            engine: match self.engine {
+                EngineName::Lanes => self.simd.map_or(defaults.engine, Engine::Lanes),
+                EngineName::Scalar => Engine::Scalar,
+            },
+            verify: match self.verify {
+                Checked::Sample => Verify::Sample,
+                Checked::All => Verify::All,
+            },
+        })
+    }
+}
+
+fn shard(text: &str) -> Result<Shard, &'static str> {
+    let numbers = text
+        .split_once('/')
+        .and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+    match numbers {
+        Some((index, count)) if (1..=count).contains(&index) => Ok(Shard { index, count }),
+        _ => Err("write I/N with I from 1 to N, such as 1/4"),
+    }
+}
+
+fn jobs(text: &str) -> Result<NonZeroUsize, String> {
+    let jobs = text
+        .parse()
+        .ok()
+        .filter(|jobs: &NonZeroUsize| jobs.get() <= MAX_JOBS);
+    jobs.ok_or(format!("write a number from 1 to {MAX_JOBS}"))
+}
+
+fn simd_level(name: &str) -> Result<SimdLevel, String> {
+    let levels = SimdLevel::available();
+    let level = levels
+        .iter()
+        .find(|level| level.to_string().eq_ignore_ascii_case(name));
+    level
+        .copied()
+        .ok_or_else(|| format!("this processor has {}", levels.iter().format(", ")))
+}

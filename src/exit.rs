@@ -1,0 +1,63 @@
+//! Exit statuses, and which error leads to which.
+
+use glitchwright_campaign::{
+    ControlError, NotApplied, UnknownVector, load::LoadError, search::SearchError,
+};
+use miette::{Diagnostic, Report};
+
+use crate::out::OutError;
+
+pub const HELP: &str = "Exit status:
+  0  nothing exploitable was found
+  1  exploitable runs were found
+  2  bad input or usage
+  3  the result cannot be vouched for: a control or a check failed";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Clean = 0,
+    Found = 1,
+    BadInput = 2,
+    CannotVouch = 3,
+}
+
+pub struct Failure {
+    pub status: Status,
+    pub report: Report,
+}
+
+impl Status {
+    pub fn found_if(found: bool) -> Self {
+        if found { Self::Found } else { Self::Clean }
+    }
+
+    pub fn because(self, error: impl Diagnostic + Send + Sync + 'static) -> Failure {
+        Failure {
+            status: self,
+            report: Report::new(error),
+        }
+    }
+}
+
+macro_rules! bad_input {
+    ($($error:ty),*) => {
+        $(impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                Status::BadInput.because(error)
+            }
+        })*
+    };
+}
+bad_input!(LoadError, NotApplied, OutError, UnknownVector);
+
+impl From<Box<ControlError>> for Failure {
+    fn from(error: Box<ControlError>) -> Self {
+        Status::CannotVouch.because(*error)
+    }
+}
+
+impl From<SearchError> for Failure {
+    fn from(error: SearchError) -> Self {
+        Status::CannotVouch.because(error)
+    }
+}

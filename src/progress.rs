@@ -1,0 +1,51 @@
+//! The progress bar. It draws only on a terminal.
+
+use std::{fmt::Write, io::IsTerminal, time::Duration};
+
+use glitchwright_report::terminal::style::Inert;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
+
+const TEMPLATE: &str = "{msg} {wide_bar} {human_pos}/{human_len} runs  {rate}  {eta} left";
+
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template(TEMPLATE)
+            .expect("the template is well-formed")
+            .progress_chars("█▉▊▋▌▍▎▏ ")
+            .with_key("rate", write_rate);
+        let target = match std::io::stdout().is_terminal() {
+            true => ProgressDrawTarget::stderr(),
+            false => ProgressDrawTarget::hidden(),
+        };
+        Self(ProgressBar::with_draw_target(None, target).with_style(style))
+    }
+
+    pub fn begin(&self, title: &str, runs: u64) {
+        self.0.set_message(Inert(title).to_string());
+        self.0.set_length(runs);
+        self.0.reset();
+        if !self.0.is_hidden() {
+            self.0.enable_steady_tick(Duration::from_millis(200));
+        }
+    }
+
+    pub fn advance(&self, runs: u64) {
+        self.0.inc(runs);
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}
+
+fn write_rate(state: &ProgressState, text: &mut dyn Write) {
+    let _ = match state.per_sec() {
+        rate if rate >= 1e6 => write!(text, "{:.1} M/s", rate / 1e6),
+        rate if rate >= 1e3 => write!(text, "{:.1} k/s", rate / 1e3),
+        rate => write!(text, "{rate:.0}/s"),
+    };
+}

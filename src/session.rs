@@ -1,0 +1,214 @@
+//! A search from its controls to its files, as every command that runs campaigns makes one.
+
+use std::{io, time::Instant};
+
+use glitchwright_campaign::{
+    Campaign, Faults, Subject, Verdict,
+    plan::Plan,
+    search::{Engine, Listener, Options, SearchError, Searched, search},
+};
+use glitchwright_report::{
+    folder::{self, Draft, Folder},
+    run_list::{Row, RunList},
+    terminal::Preamble,
+};
+use glitchwright_results::{
+    BuildSource, CampaignEvidence, Evidence, FORMAT, InputFile, Results, Tool,
+};
+use itertools::Itertools;
+
+use crate::{
+    console,
+    exit::Failure,
+    out::{Out, OutError},
+    progress::Progress,
+};
+
+pub struct Session<'a> {
+    campaigns: Vec<Campaign<'a>>,
+    options: &'a Options,
+    started: (jiff::Timestamp, Instant),
+}
+
+impl<'a> Session<'a> {
+    /// Runs the controls of each plan, and shows them.
+    pub fn prepare(plans: &'a [Plan], options: &'a Options) -> Result<Self, Failure> {
+        let started = (jiff::Timestamp::now(), Instant::now());
+        let campaigns: Vec<_> = plans.iter().map(Campaign::prepare).try_collect()?;
+        for campaign in &campaigns {
+            console::show(Preamble {
+                build: &campaign.summary(),
+                source: &source(campaign.plan),
+            });
+        }
+        Ok(Self {
+            campaigns,
+            options,
+            started,
+        })
+    }
+
+    /// No file is published, and no earlier one is touched, until the self-check has passed.
+    pub fn run(&self, out: &Out, folder: &Folder) -> Result<(Results, Evidence), Failure> {
+        out.claim(folder, || self.is_stored_in(folder).unwrap_or(false))?;
+        let unwritable = OutError::writing(folder.path());
+        let mut recorder = Recorder::new(self, folder).map_err(&unwritable)?;
+        let searched = match search(&self.campaigns, self.options, &mut recorder) {
+            Err(SearchError::Listener(error)) => return Err(unwritable(error).into()),
+            searched => searched?,
+        };
+        let evidence = self.evidence(&searched);
+        let publish = || {
+            let mut drafts = recorder.finish()?;
+            drafts.push(folder.draft_json(folder::EVIDENCE, &evidence)?);
+            // Last, so that whoever finds it can count on the rest.
+            drafts.push(folder.draft_json(folder::RESULTS, &searched.results)?);
+            folder.clear()?;
+            drafts.into_iter().try_for_each(Draft::publish)
+        };
+        publish().map_err(unwritable)?;
+        Ok((searched.results, evidence))
+    }
+
+    fn is_stored_in(&self, folder: &Folder) -> io::Result<bool> {
+        let results: Results = folder.read_json(folder::RESULTS)?;
+        let evidence: Evidence = folder.read_json(folder::EVIDENCE)?;
+        let vectors = self
+            .campaigns
+            .iter()
+            .flat_map(|campaign| &campaign.plan.vectors);
+        let faulted = vectors
+            .filter(|vector| self.options.includes(vector))
+            .map(|vector| &vector.name);
+        Ok(evidence.inputs == self.inputs()
+            && (results.order, results.shard) == (self.options.order, self.options.shard)
+            && results
+                .vectors
+                .iter()
+                .map(|vector| &vector.name)
+                .eq(faulted))
+    }
+
+    fn inputs(&self) -> Vec<InputFile> {
+        let inputs = self
+            .campaigns
+            .iter()
+            .flat_map(|campaign| &campaign.plan.inputs);
+        let inputs = inputs.unique_by(|input| (&input.name, &input.sha256));
+        inputs
+            .map(|input| InputFile {
+                name: input.name.clone(),
+                sha256: input.sha256.clone(),
+            })
+            .collect()
+    }
+
+    fn evidence(&self, searched: &Searched) -> Evidence {
+        let (engine, simd) = match self.options.engine {
+            Engine::Lanes(level) => ("lanes", Some(level.to_string())),
+            Engine::Scalar => ("scalar", None),
+        };
+        Evidence {
+            format: FORMAT,
+            tool: Tool {
+                name: env!("CARGO_PKG_NAME").to_owned(),
+                version: env!("CARGO_PKG_VERSION").to_owned(),
+            },
+            started: format!("{:.0}", self.started.0),
+            seconds: self.started.1.elapsed().as_millis() as f64 / 1000.0,
+            host: gethostname::gethostname().to_string_lossy().into_owned(),
+            inputs: self.inputs(),
+            campaign: CampaignEvidence {
+                builds: self
+                    .campaigns
+                    .iter()
+                    .map(|campaign| source(campaign.plan))
+                    .collect(),
+                engine: engine.to_owned(),
+                simd,
+                jobs: self.options.jobs.get(),
+                self_check: searched.self_check,
+                hangs: searched.hangs,
+            },
+        }
+    }
+}
+
+fn source(plan: &Plan) -> BuildSource {
+    BuildSource {
+        file: plan.source.name().to_owned(),
+        build: None,
+        firmware: plan.firmware_name.clone(),
+    }
+}
+
+/// Streams runs to their files and progress to the terminal.
+struct Recorder {
+    progress: Progress,
+    exploitable: RunList,
+    /// Present where a campaign has `confirm` conditions.
+    unconfirmed: Option<RunList>,
+    all: Option<RunList>,
+}
+
+impl Recorder {
+    fn new(session: &Session<'_>, folder: &Folder) -> io::Result<Self> {
+        let any =
+            |has: fn(&Plan) -> bool| session.campaigns.iter().any(|campaign| has(campaign.plan));
+        let list = |name| RunList::new(folder.draft(name)?, any(|plan| plan.build.is_some()));
+        Ok(Self {
+            progress: Progress::new(),
+            exploitable: list(folder::EXPLOITABLE)?,
+            unconfirmed: any(|plan| !plan.confirm.is_empty())
+                .then(|| list(folder::UNCONFIRMED))
+                .transpose()?,
+            all: session
+                .options
+                .all_runs
+                .then(|| list(folder::ALL_RUNS))
+                .transpose()?,
+        })
+    }
+
+    fn finish(self) -> io::Result<Vec<Draft>> {
+        [Some(self.exploitable), self.unconfirmed, self.all]
+            .into_iter()
+            .flatten()
+            .map(RunList::finish)
+            .collect()
+    }
+}
+
+impl Listener for Recorder {
+    fn begin(&mut self, subject: &Subject<'_>, order: u32, runs: u64) {
+        let name = subject
+            .plan
+            .build
+            .iter()
+            .chain([&subject.vector.name])
+            .join(" / ");
+        self.progress.begin(&format!("{name}, order {order}"), runs);
+    }
+
+    fn advance(&mut self, runs: u64) {
+        self.progress.advance(runs);
+    }
+
+    fn run(&mut self, subject: &Subject<'_>, faults: &Faults, verdict: Verdict) -> io::Result<()> {
+        let (build, vector) = (subject.plan.build.as_deref(), &subject.vector.name);
+        let row = Row {
+            build,
+            vector,
+            faults,
+            outcome: verdict.outcome(),
+        };
+        let own_list = match verdict {
+            Verdict::Unconfirmed => self.unconfirmed.as_mut(),
+            _ => Some(&mut self.exploitable).filter(|_| verdict.is_exploitable()),
+        };
+        own_list
+            .into_iter()
+            .chain(&mut self.all)
+            .try_for_each(|list| list.add(&row))
+    }
+}
