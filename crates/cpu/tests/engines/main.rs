@@ -1,0 +1,64 @@
+//! The stepwise machine, the block engine and the lanes agree, on seeded random programs.
+//!
+//! `ENGINE_SEEDS=500` tries more programs than the quick default.
+
+mod census;
+mod compare;
+#[path = "../support/firmware.rs"]
+mod firmware;
+mod history;
+mod noise;
+mod program;
+mod riscv;
+mod thumb;
+
+use fastrand::Rng;
+
+use crate::{census::Census, program::Program};
+
+const CPUS: [&str; 5] = ["cortex-m0", "cortex-m3", "cortex-m4", "rv32i", "rv32imac"];
+
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("ENGINE_SEEDS").map_or(24, |count| count.parse().expect("a number of seeds"))
+}
+
+fn engines_agree_on(cpu: &str) {
+    let cpu = cpu.parse().unwrap();
+    let mut census = Census::default();
+    for seed in seeds() {
+        let mut rng = Rng::with_seed(seed);
+        let program = Program::random(cpu, &mut rng);
+        for case in program.cases(&mut rng) {
+            census.observe(&case);
+            for end in compare::engines(&case, &mut rng) {
+                census.count_end(end);
+            }
+        }
+    }
+    census.assert_hard_paths_were_reached(cpu);
+}
+
+#[test]
+fn engines_agree_on_cortex_m0() {
+    engines_agree_on("cortex-m0");
+}
+
+#[test]
+fn engines_agree_on_cortex_m3() {
+    engines_agree_on("cortex-m3");
+}
+
+#[test]
+fn engines_agree_on_cortex_m4() {
+    engines_agree_on("cortex-m4");
+}
+
+#[test]
+fn engines_agree_on_rv32i() {
+    engines_agree_on("rv32i");
+}
+
+#[test]
+fn engines_agree_on_rv32imac() {
+    engines_agree_on("rv32imac");
+}
