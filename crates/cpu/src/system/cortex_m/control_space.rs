@@ -16,16 +16,22 @@ const SYSTICK_CALIBRATION: u32 = 0x01c;
 const ISER: u32 = 0x100;
 const ISPR: u32 = 0x200;
 const IABR: u32 = 0x300;
+const IABR_END: u32 = 0x380;
 const IPR: u32 = 0x400;
 const CPUID: u32 = 0xd00;
 const ICSR: u32 = 0xd04;
 const AIRCR: u32 = 0xd0c;
+pub(super) const CONFIGURATION: u32 = 0xd14;
 const SHPR: u32 = 0xd18;
 const SHCSR: u32 = 0xd24;
 const AFSR: u32 = 0xd3c;
 const MPU: u32 = 0xd90;
+const MPU_END: u32 = 0xdc8;
 const DHCSR: u32 = 0xdf0;
+const DEBUG_CONTROL: u32 = 0xdfc;
 const STIR: u32 = 0xf00;
+
+const DEMCR_MON_EN: u32 = 1 << 16;
 
 /// Each bit of SHCSR, with the set and the exception that it shows.
 const SHCSR_BITS: [(u32, Word, u32); 13] = [
@@ -68,7 +74,8 @@ impl CortexM<'_, '_> {
             SYSTICK_CURRENT => self.get(SYST_CVR),
             // NOREF and SKEW, and no known count for ten milliseconds.
             SYSTICK_CALIBRATION => 0xc000_0000,
-            ISER..IPR => {
+            IABR..IABR_END if !self.model.is_mainline() => 0,
+            ISER..IABR_END => {
                 let (set, first) = interrupt_bits(offset);
                 (0..32)
                     .map(|bit| u32::from(self.is(set, first + bit)) << bit)
@@ -95,7 +102,8 @@ impl CortexM<'_, '_> {
         };
         let value = bits.value;
         match offset {
-            ICTR | SYSTICK_CALIBRATION | CPUID | IABR..IPR => {}
+            ICTR | SYSTICK_CALIBRATION | CPUID | IABR..IABR_END => {}
+            DEBUG_CONTROL if value & DEMCR_MON_EN != 0 => return Err(unmodelled(offset)),
             SYSTICK_CONTROL => self.write_systick_control(bits),
             SYSTICK_CURRENT => self.clear_systick(),
             ISER..IABR => {
@@ -172,20 +180,20 @@ impl CortexM<'_, '_> {
             0xd08 if self.model == ArmCore::M0 => Plain::Zero,
             0xd08 => Plain::Stored(VTOR, 0xffff_ff80),
             0xd10 => Plain::Stored(SCR, 0b1_0110),
-            0xd14 if self.model.is_mainline() => Plain::Stored(CCR, 0x31b & !self.fixed_ccr_bits()),
-            0xd14 => Plain::Stored(CCR, 0),
+            CONFIGURATION if self.model.is_mainline() => {
+                Plain::Stored(CCR, 0x31b & !self.fixed_ccr_bits())
+            }
+            CONFIGURATION => Plain::Stored(CCR, 0),
             0xd28 => mainline(Plain::WriteOneToClear(CFSR)),
             0xd2c => mainline(Plain::WriteOneToClear(HFSR)),
             0xd30 => Plain::WriteOneToClear(DFSR),
             0xd34 => mainline(Plain::Stored(MMFAR, u32::MAX)),
             0xd38 => mainline(Plain::Stored(BFAR, u32::MAX)),
             0xd88 => Plain::Stored(CPACR, if self.model.has_dsp() { 0x00f0_0000 } else { 0 }),
-            MPU..0xdc8 => return Err(Abort::Unsupported(Unsupported::MemoryProtection)),
-            0xdfc => Plain::Stored(DEMCR, 0x0100_07f1),
-            _ => {
-                let address = SYSTEM_CONTROL_SPACE.start as u32 + offset;
-                return Err(Abort::Unsupported(Unsupported::CorePeripheral(address)));
-            }
+            MPU..MPU_END if self.model == ArmCore::M0 => Plain::Zero,
+            MPU..MPU_END => return Err(Abort::Unsupported(Unsupported::MemoryProtection)),
+            DEBUG_CONTROL => Plain::Stored(DEMCR, 0x0100_07f1),
+            _ => return Err(unmodelled(offset)),
         })
     }
 
@@ -233,6 +241,14 @@ impl CortexM<'_, '_> {
             ArmCore::M33 => 0x410f_d214,
         }
     }
+}
+
+fn unmodelled(offset: u32) -> Abort {
+    Abort::Unsupported(unmodelled_register(offset))
+}
+
+pub(super) fn unmodelled_register(offset: u32) -> Unsupported {
+    Unsupported::CorePeripheral(SYSTEM_CONTROL_SPACE.start as u32 + offset)
 }
 
 /// The set that an NVIC register shows, and the exception number of its bit 0.

@@ -1,12 +1,15 @@
 //! Raising faults, and entering and leaving exceptions (B1.5.6 to B1.5.15).
 
 use super::{
-    ACTIVE, BFAR, BUS_FAULT, CCR, CCR_NONBASETHRDENA, CCR_STKALIGN, CFSR, CONTROL, CONTROL_SPSEL,
-    CortexM, DFSR, FAULTMASK, HARD_FAULT, HFSR, IPSR, MEM_MANAGE, NMI, OTHER_SP, PENDING, SCR,
-    SV_CALL, USAGE_FAULT, VTOR, set_xpsr, xpsr,
+    ACTIVE, BFAR, BUS_FAULT, CCR, CCR_BFHFNMIGN, CCR_NONBASETHRDENA, CCR_STKALIGN, CFSR, CONTROL,
+    CONTROL_SPSEL, CortexM, DFSR, FAULTMASK, HARD_FAULT, HFSR, IPSR, MEM_MANAGE, NMI, OTHER_SP,
+    PENDING, SCR, SV_CALL, USAGE_FAULT, VTOR,
+    control_space::{CONFIGURATION, unmodelled_register},
+    set_xpsr, xpsr,
 };
 use crate::{
-    End, FaultKind,
+    End, FaultKind, Unsupported,
+    end::Abort,
     ir::{Bits, Location, Size, Slot},
     system::Continues,
 };
@@ -14,9 +17,14 @@ use crate::{
 const RETURN_TO_HANDLER: u32 = 0xffff_fff1;
 const RETURN_TO_THREAD: u32 = 0xffff_fff9;
 const RETURN_TO_PROCESS: u32 = 0xffff_fffd;
+/// Clear in an EXC_RETURN whose frame holds floating-point registers.
+const BASIC_FRAME: u32 = 1 << 4;
+/// ARMv8-M: all set in a return from the Secure state to itself.
+const STAYS_SECURE: u32 = 0b110_0001;
 
 const HFSR_VECTTBL: u32 = 1 << 1;
 const HFSR_FORCED: u32 = 1 << 30;
+const HFSR_DEBUGEVT: u32 = 1 << 31;
 const DFSR_BKPT: u32 = 1 << 1;
 const BFSR_BFARVALID: u32 = 1 << 15;
 const SCR_SLEEPONEXIT: u32 = 1 << 1;
@@ -32,11 +40,32 @@ fn is_execute_never(address: u32) -> bool {
     matches!(address >> 29, 2 | 5..)
 }
 
+/// Gives a failed access to a frame its own kind of fault.
+fn of_kind(abort: Abort, kind: FaultKind) -> Abort {
+    match abort {
+        Abort::Fault(_, address) => Abort::Fault(kind, address),
+        Abort::Unsupported(_) => abort,
+    }
+}
+
 impl CortexM<'_, '_> {
     /// A fault of the instruction at the PC.
     pub(in crate::system) fn raise(&mut self, kind: FaultKind, address: u32) -> Continues {
+        let is_ignorable = matches!(kind, FaultKind::Load | FaultKind::Store);
+        if is_ignorable && self.has(CCR, CCR_BFHFNMIGN) && self.execution_priority(true) < 0 {
+            // The real core would go on, with no lockup.
+            return Err(End::Unsupported(unmodelled_register(CONFIGURATION)));
+        }
         self.pend_fault(kind, address)?;
         self.enter_pending()
+    }
+
+    /// A failure of exception entry or return.
+    fn pend_derived(&mut self, abort: Abort) -> Continues {
+        match abort {
+            Abort::Fault(kind, address) => self.pend_fault(kind, address),
+            Abort::Unsupported(feature) => Err(End::Unsupported(feature)),
+        }
     }
 
     pub(super) fn supervisor_call(&mut self, next: Location) -> Continues {
@@ -71,7 +100,7 @@ impl CortexM<'_, '_> {
             FaultKind::Breakpoint => {
                 // C1.5: with no debugger and no debug monitor, a breakpoint escalates.
                 self.change(DFSR, DFSR_BKPT, true);
-                self.change(HFSR, HFSR_FORCED, true);
+                self.change(HFSR, HFSR_DEBUGEVT, true);
                 (HARD_FAULT, 0)
             }
             FaultKind::VectorTable => {
@@ -98,14 +127,14 @@ impl CortexM<'_, '_> {
             (false, false) => RETURN_TO_THREAD,
             (false, true) => RETURN_TO_PROCESS,
         };
-        if let Err(address) = self.push_frame() {
-            self.pend_fault(FaultKind::Stacking, address)?;
+        if let Err(abort) = self.push_frame() {
+            self.pend_derived(of_kind(abort, FaultKind::Stacking))?;
         }
         self.start_handler(exc_return)
     }
 
-    /// The stack pointer moves even if the frame cannot be written; `Err` has the address.
-    fn push_frame(&mut self) -> Result<(), u32> {
+    /// The stack pointer moves even if the frame cannot be written.
+    fn push_frame(&mut self) -> Result<(), Abort> {
         let state = &*self.core.state;
         let sp = state.get(Slot::SP);
         let realigned = self.has(CCR, CCR_STKALIGN) && sp.bit(2);
@@ -116,9 +145,7 @@ impl CortexM<'_, '_> {
         self.core.state.set(Slot::SP, frame);
         words.zip(0..).try_for_each(|(value, index)| {
             let address = frame.wrapping_add(4 * index);
-            self.core
-                .write(address, Size::Word, value)
-                .map_err(|_| address)
+            self.core.write(address, Size::Word, value)
         })
     }
 
@@ -153,6 +180,9 @@ impl CortexM<'_, '_> {
 
     /// B1.5.8. A failed check leaves the frame where it is and goes on to the fault's handler.
     pub(super) fn return_from_exception(&mut self, exc_return: u32) -> Continues {
+        if self.model.is_v8() && exc_return & STAYS_SECURE != STAYS_SECURE {
+            return Err(End::Unsupported(Unsupported::SecurityExtension));
+        }
         let exception = self.get(IPSR);
         let was_active = self.is(ACTIVE, exception);
         self.mark(ACTIVE, exception, false);
@@ -161,16 +191,16 @@ impl CortexM<'_, '_> {
         }
         let is_nested = self.members(ACTIVE).next().is_some();
         let is_legal = match exc_return | 0xffff_fff0 {
-            RETURN_TO_HANDLER => is_nested,
+            RETURN_TO_HANDLER => true,
             RETURN_TO_THREAD | RETURN_TO_PROCESS => !is_nested || self.has(CCR, CCR_NONBASETHRDENA),
             _ => false,
         };
         let popped = match was_active && is_legal {
             true => self.pop_frame(exc_return),
-            false => Err((FaultKind::InvalidReturn, exc_return)),
+            false => Err(Abort::Fault(FaultKind::InvalidReturn, exc_return)),
         };
-        if let Err((kind, address)) = popped {
-            self.pend_fault(kind, address)?;
+        if let Err(abort) = popped {
+            self.pend_derived(abort)?;
             return self.start_handler(exc_return);
         }
         self.core.clear_monitor();
@@ -181,7 +211,10 @@ impl CortexM<'_, '_> {
         Ok(())
     }
 
-    fn pop_frame(&mut self, exc_return: u32) -> Result<(), (FaultKind, u32)> {
+    fn pop_frame(&mut self, exc_return: u32) -> Result<(), Abort> {
+        if self.model.has_dsp() && exc_return & BASIC_FRAME == 0 {
+            return Err(Abort::Unsupported(Unsupported::FloatingPoint));
+        }
         let (to_thread, to_process) = (exc_return.bit(3), exc_return.bit(2));
         let frame = if to_process {
             self.get(OTHER_SP)
@@ -194,11 +227,11 @@ impl CortexM<'_, '_> {
             *word = self
                 .core
                 .read(address, Size::Word)
-                .map_err(|_| (FaultKind::Unstacking, address))?;
+                .map_err(|abort| of_kind(abort, FaultKind::Unstacking))?;
         }
         let [registers @ .., pc, status] = words;
         if to_thread != (status.bits(8, 0) == 0) {
-            return Err((FaultKind::InvalidReturn, exc_return));
+            return Err(Abort::Fault(FaultKind::InvalidReturn, exc_return));
         }
         self.select_process_stack(to_process);
         let realigned = self.has(CCR, CCR_STKALIGN) && status & XPSR_REALIGNED != 0;

@@ -58,6 +58,7 @@ const CCR_NONBASETHRDENA: u32 = 1 << 0;
 const CCR_USERSETMPEND: u32 = 1 << 1;
 const CCR_UNALIGN_TRP: u32 = 1 << 3;
 const CCR_DIV_0_TRP: u32 = 1 << 4;
+const CCR_BFHFNMIGN: u32 = 1 << 8;
 const CCR_STKALIGN: u32 = 1 << 9;
 
 // B1.5.2: exception numbers.
@@ -225,7 +226,8 @@ impl<'a, 'b> CortexM<'a, 'b> {
             self.core
                 .state
                 .set(Slot::MODE, at.mode & !Location::RETURNING);
-            if self.in_handler() {
+            // ARMv8-M narrowed the range of EXC_RETURN values.
+            if self.in_handler() && (!self.model.is_v8() || at.pc >> 24 == 0xff) {
                 self.return_from_exception(at.pc | u32::from(!at.has(Location::NOT_THUMB)))?;
             }
         }

@@ -1,7 +1,8 @@
 //! The special registers, as MRS, MSR and CPS reach them (B5.2).
 
 use super::{
-    BASEPRI, CONTROL, CONTROL_NPRIV, CONTROL_SPSEL, CortexM, FAULTMASK, IPSR, OTHER_SP, PRIMASK,
+    BASEPRI, CONTROL, CONTROL_NPRIV, CONTROL_SPSEL, CPACR, CortexM, FAULTMASK, IPSR, OTHER_SP,
+    PRIMASK,
 };
 use crate::{
     ArmCore, Unsupported,
@@ -23,6 +24,8 @@ const SYSM_CONTROL: u32 = 20;
 /// Set in the names of the Non-secure copies.
 const NON_SECURE: u32 = 0x80;
 
+/// Makes exceptions stack the floating-point registers.
+const CONTROL_FPCA: u32 = 1 << 2;
 const APSR_BITS: u32 = 0xf80f_0000;
 
 /// B1.4.2
@@ -130,6 +133,9 @@ impl CortexM<'_, '_> {
                 return Err(Abort::Unsupported(Unsupported::StackLimit));
             }
             SYSM_PRIMASK => self.set(PRIMASK, value & 1),
+            SYSM_CONTROL if value & CONTROL_FPCA != 0 && self.get(CPACR) != 0 => {
+                return Err(Abort::Unsupported(Unsupported::FloatingPoint));
+            }
             SYSM_CONTROL => {
                 self.change(
                     CONTROL,
