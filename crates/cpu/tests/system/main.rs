@@ -1,0 +1,18 @@
+//! Exceptions, timers and special registers, held against the manuals and against QEMU.
+//!
+//! Each test is a small program that says what it expects to observe: see [`program`].
+
+#[path = "../support/firmware.rs"]
+mod firmware;
+mod program;
+mod qemu;
+
+mod arm_entry;
+mod arm_faults;
+mod arm_priorities;
+mod arm_timing;
+mod hangs;
+mod known_pitfalls;
+mod riscv_interrupts;
+mod riscv_traps;
+mod unsupported;
