@@ -31,6 +31,11 @@ enum Task {
     },
     /// Fetch Unicorn and build the runner that links it
     UnicornRunner,
+    /// Compare the core with Unicorn on more than ten million single instructions
+    Differential {
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
 }
 
 fn main() -> ExitCode {
@@ -49,6 +54,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test => checks::run_all(&sh),
         Task::Firmware { check: true } => firmware::check(&sh),
         Task::Firmware { check: false } => firmware::rebuild(&sh),
+        Task::Differential { seed } => unicorn_runner::differential(&sh, seed),
         Task::UnicornRunner => unicorn_runner::build(&sh),
         Task::Bench { filter } => bench::run(&sh, filter.as_deref().unwrap_or_default()),
     }

@@ -18,6 +18,21 @@ pub fn check(sh: &Shell) -> Result<()> {
     build(sh)
 }
 
+pub fn differential(sh: &Shell, seed: u64) -> Result<()> {
+    let seed = format!("--seed={seed}");
+    cargo(
+        sh,
+        &[
+            "run",
+            "--",
+            "differential",
+            "--encodings=8192",
+            "--states=8",
+            &seed,
+        ],
+    )
+}
+
 fn cargo(sh: &Shell, arguments: &[&str]) -> Result<()> {
     prerequisites::fetch_unicorn(sh)?;
     let _inside = sh.push_dir(FOLDER);

@@ -1,3 +1,4 @@
 //! The jobs of the runner, and the binding that they share.
 
+pub mod differential;
 pub mod unicorn;

@@ -48,14 +48,10 @@ impl Thumb {
 
     fn control(&mut self, word: u32) -> Lowered {
         let (n, d, special) = (word.bits(19, 16), word.bits(11, 8), word.bits(7, 0) as u8);
-        let general = |register| match register {
-            SP | PC => Err(Undefined),
-            _ => Ok(Slot::register(register)),
-        };
         require(!word.bit(13))?;
         match (word.bits(26, 20), n, d) {
-            (0b011_1000, _, 0b0100 | 0b1000 | 0b1100) => {
-                let (a, flags, ge) = (general(n)?, word.bit(11), word.bit(10));
+            (0b011_1000, _, 0b0000 | 0b0100 | 0b1000 | 0b1100) => {
+                let (a, flags, ge) = (self.read(n), word.bit(11), word.bit(10));
                 self.emit.system(ArmInstruction::WriteSpecial {
                     special,
                     a,
@@ -65,15 +61,17 @@ impl Thumb {
             }
             (0b011_1010, PC, 0) if self.core.is_mainline() => self.hint(word.bits(7, 0)),
             (0b011_1011, PC, PC) => match word.bits(7, 4) {
-                0b0010 if self.core.is_mainline() => self.emit.system(Instruction::ClearExclusive),
+                0b0010 if self.core.is_mainline() && word.bits(3, 0) == 0b1111 => {
+                    self.emit.system(Instruction::ClearExclusive)
+                }
                 // DSB, DMB and ISB: every access has finished before the next instruction starts.
                 0b0100..=0b0110 => {}
                 _ => return Err(Undefined),
             },
-            (0b011_1110, PC, _) => {
+            (0b011_1110, PC, _) if d != SP && d != PC => {
                 self.emit.system(ArmInstruction::ReadSpecial {
                     special,
-                    d: general(d)?,
+                    d: Slot::register(d),
                 });
             }
             _ => return Err(Undefined),

@@ -3,7 +3,7 @@
 use super::{PC, Thumb};
 use crate::{
     decode::{Lowered, Undefined, require},
-    ir::{Alu, Bits, Op, Operand, Slot, Sum},
+    ir::{Alu, Bits, Op, Operand, Slot, Sum, Target},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,7 +46,7 @@ struct WideData {
 }
 
 impl WideData {
-    fn decode(word: u32) -> Result<Self, Undefined> {
+    fn decode(word: u32, in_it_block: bool) -> Result<Self, Undefined> {
         let (n, d, flags) = (word.bits(19, 16), word.bits(11, 8), word.bit(20));
         let op = match word.bits(24, 21) {
             0b0000 => Data::And,
@@ -65,6 +65,10 @@ impl WideData {
         };
         let only_tests =
             d == PC && flags && matches!(op, Data::And | Data::Eor | Data::Add | Data::Sub);
+        if d == PC && flags && !only_tests {
+            // MOVS is another profile's exception return, and new flags would decide a jump in IT.
+            require(op != Data::Mov && !in_it_block)?;
+        }
         Ok(Self {
             op,
             d: (!only_tests).then_some(d),
@@ -198,7 +202,7 @@ impl Thumb {
         if word.bits(24, 20) == 0b01100 {
             return self.pack_halves(word);
         }
-        let wide = WideData::decode(word)?;
+        let wide = WideData::decode(word, self.in_it_block())?;
         let (m, shift) = (word.bits(3, 0), Shift::from_code(word.bits(5, 4)));
         let b = self.shifted(m, shift, split_amount(word), wide.takes_shifter_carry());
         self.data(wide.op, wide.d, wide.n, b, wide.flags);
@@ -207,7 +211,7 @@ impl Thumb {
 
     /// A5.3.1, with `ThumbExpandImm_C` of A5.3.2.
     pub(super) fn data_with_modified_immediate(&mut self, word: u32) -> Lowered {
-        let wide = WideData::decode(word)?;
+        let wide = WideData::decode(word, self.in_it_block())?;
         let imm12 = split_imm12(word);
         let value = match imm12.bits(11, 8) {
             pattern @ 0..=3 => {
@@ -237,7 +241,7 @@ impl Thumb {
                     imm12.wrapping_neg()
                 };
                 let (base, offset) = self.base_and_offset(n, offset);
-                let d = self.write(d);
+                let d = self.write_or_jump(d, if n == PC { Target::Call } else { Target::Plain });
                 self.emit.binary(Alu::Add, d, base, offset);
             }
             0b00100 => self.data(Data::Mov, Some(d), 0, imm16.into(), false),

@@ -16,6 +16,7 @@ impl Thumb {
         let (n, d, m) = (word.bits(19, 16), word.bits(11, 8), word.bits(3, 0));
         match (word.bits(23, 20), word.bits(7, 4)) {
             (op @ 0..=7, 0) => {
+                require(d != PC || !word.bit(20))?;
                 self.shift_by_register(Shift::from_code(op >> 1), d, n, m, word.bit(20));
             }
             (op @ 0..=5, 8..=11) => {

@@ -125,12 +125,19 @@ impl Thumb {
     }
 
     /// Consecutive aligned words, as LDM, STM, LDRD and STRD move them.
-    fn consecutive(&mut self, load: bool, registers: &[u32], n: u32, indexing: Indexing) {
+    fn consecutive(
+        &mut self,
+        load: bool,
+        registers: &[u32],
+        n: u32,
+        indexing: Indexing,
+        target: fn(Slot) -> Target,
+    ) {
         let mut held_back = Vec::new();
         for (index, &t) in (0..).zip(registers) {
             let offset = indexing.displacement().wrapping_add(4 * index);
             let place = self.reference(n, offset, Size::Word, true);
-            if load && (t == n || t == SP) {
+            if load && (t == n || t == SP || t == PC) {
                 // These must keep their values until no later word can fault.
                 let d = self.emit.scratch();
                 self.emit.push(Op::Load {
@@ -153,9 +160,10 @@ impl Thumb {
         }
         if indexing.write_back {
             self.write_back(n, indexing.offset);
+            held_back.retain(|&(t, _)| t != n);
         }
         for (t, value) in held_back {
-            let d = self.write_or_jump(t, Target::Exchange);
+            let d = self.write_or_jump(t, target);
             self.emit.copy(d, value);
         }
     }
@@ -171,8 +179,9 @@ impl Thumb {
         require(n != PC && list != 0)?;
         let registers: Vec<u32> = (0..16).filter(|&register| list.bit(register)).collect();
         let up = direction == Direction::Up;
+        let write_back = write_back && !(load && list.bit(n));
         let indexing = Indexing::new(4 * list.count_ones(), up, !up, write_back);
-        self.consecutive(load, &registers, n, indexing);
+        self.consecutive(load, &registers, n, indexing, Target::Exchange);
         Ok(())
     }
 
@@ -183,13 +192,9 @@ impl Thumb {
             0b10 => Direction::Down,
             _ => return Err(Undefined),
         };
-        self.multiple(
-            word.bit(20),
-            word.bits(19, 16),
-            word.bits(15, 0),
-            direction,
-            word.bit(21),
-        )
+        let (n, list, write_back) = (word.bits(19, 16), word.bits(15, 0), word.bit(21));
+        require(list.count_ones() >= 2 && !(write_back && list.bit(n)))?;
+        self.multiple(word.bit(20), n, list, direction, write_back)
     }
 
     /// A5.3.7 to A5.3.10
@@ -226,9 +231,10 @@ impl Thumb {
             require(word.bits(10, 6) == 0)?;
             None
         };
-        if load && t == PC && size != Size::Word {
-            // A preload hint, which has no effect and no form that writes back.
-            return require(!indexing.is_some_and(|indexing| indexing.write_back));
+        let has_hint_form = n == PC || word.bit(23) || !word.bit(11) || word.bits(9, 8) == 0;
+        if load && t == PC && size != Size::Word && has_hint_form {
+            // A preload, which has no effect.
+            return Ok(());
         }
         match indexing {
             Some(indexing) => self.single(transfer, n, indexing),
@@ -247,20 +253,16 @@ impl Thumb {
         );
         let (before, add, write_back) = (word.bit(24), word.bit(23), word.bit(21));
         let (distance, m) = (word.bits(7, 0) * 4, word.bits(3, 0));
-        let is_tt = !before && !write_back && !add && !load && t == PC;
+        let is_tt = !before && !write_back && !add && !load && t == PC && word.bits(5, 0) == 0;
         if self.core.is_v8() && (word == 0xe97f_e97f || is_tt) {
             self.emit
                 .system(Instruction::Unsupported(Unsupported::SecurityExtension));
             return Ok(());
         }
         if before || write_back {
-            require(t != PC && t2 != PC && (n != PC || load && !write_back))?;
-            self.consecutive(
-                load,
-                &[t, t2],
-                n,
-                Indexing::new(distance, add, before, write_back),
-            );
+            require(n != PC || !write_back)?;
+            let indexing = Indexing::new(distance, add, before, write_back);
+            self.consecutive(load, &[t, t2], n, indexing, Target::Plain);
             return Ok(());
         }
         if !add {

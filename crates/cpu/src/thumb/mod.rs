@@ -2,6 +2,7 @@
 //!
 //! An UNPREDICTABLE encoding either is undefined or does what its fields say, with the PC read as
 //! the instruction's address plus four and a write to the PC acting as a branch.
+//! The choice follows QEMU where that is sane; `docs/instruction-set.md` lists it.
 
 mod control;
 mod data;

@@ -29,7 +29,9 @@ impl Thumb {
         require(opcode == 0 || self.core.has_dsp())?;
         let (a, b) = (self.read(word.bits(19, 16)), self.read(word.bits(3, 0)));
         let (d, accumulator) = (word.bits(11, 8), word.bits(15, 12));
-        let addend = if accumulator == PC {
+        // MLS has no form without an accumulator.
+        let is_mls = (opcode, variant) == (0b000, 1);
+        let addend = if accumulator == PC && !is_mls {
             Slot::ZERO
         } else {
             self.read(accumulator)
@@ -40,7 +42,7 @@ impl Thumb {
                 return Ok(());
             }
             (0b000, 0) => (self.emit.compute(Alu::Mul, a, b), Alu::Add),
-            (0b000, 1) if accumulator != PC => (self.emit.compute(Alu::Mul, a, b), Alu::ReverseSub),
+            (0b000, 1) => (self.emit.compute(Alu::Mul, a, b), Alu::ReverseSub),
             (0b001, 0..=3) => {
                 let product = self.product_of_halves(a, word.bit(5), b, word.bit(4));
                 self.set_q_if_sum_overflows(product, addend, Slot::ZERO);
@@ -66,7 +68,7 @@ impl Thumb {
             }
             (0b101 | 0b110, 0..=1) => {
                 let mut product = self.long_product(a, b, true);
-                if opcode == 0b110 {
+                if opcode == 0b110 && accumulator != PC {
                     product = self.long_negated(product);
                 }
                 let rounding = self.emit.in_slot(word.bits(4, 4) << 31);

@@ -37,6 +37,8 @@ pub const READ_PROT: Status = 13;
 pub const FETCH_PROT: Status = 14;
 
 pub const HOOK_INTR: c_int = 1 << 0;
+/// Reads and writes, of unmapped and of protected memory.
+pub const HOOK_REFUSED_DATA: c_int = 0b11011 << 4;
 
 /// `UC_CTL_WRITE(UC_CTL_CPU_MODEL, 1)`
 pub const SET_CPU_MODEL: c_int = 7 | 1 << 26 | 1 << 30;

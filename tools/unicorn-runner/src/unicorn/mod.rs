@@ -38,9 +38,15 @@ pub enum Exit {
 pub struct Unicorn {
     engine: ffi::Engine,
     cpu: Cpu,
-    /// Shared with the exception hook.
-    exception: Rc<Cell<Option<u32>>>,
+    events: Rc<Events>,
     contexts: Vec<ffi::Context>,
+}
+
+/// What the hooks note during a run.
+#[derive(Default)]
+struct Events {
+    exception: Cell<Option<u32>>,
+    refused: Cell<Option<u32>>,
 }
 
 /// The CPU's state without memory, kept by the engine that saved it.
@@ -67,12 +73,26 @@ fn check(status: ffi::Status) -> Result<()> {
     }
 }
 
-unsafe extern "C" fn on_exception(engine: ffi::Engine, number: u32, to: *const Cell<Option<u32>>) {
-    // SAFETY: `to` is the `exception` of the `Unicorn` that is running this engine.
+unsafe extern "C" fn on_exception(engine: ffi::Engine, number: u32, to: *const Events) {
+    // SAFETY: `to` is the `events` of the `Unicorn` that is running this engine.
     unsafe {
-        (*to).set(Some(number));
+        (*to).exception.set(Some(number));
         ffi::uc_emu_stop(engine);
     }
+}
+
+unsafe extern "C" fn on_refusal(
+    _: ffi::Engine,
+    _kind: c_int,
+    address: u64,
+    _size: c_int,
+    _value: i64,
+    to: *const Events,
+) -> bool {
+    // SAFETY: `to` is the `events` of the `Unicorn` that is running this engine.
+    let refused = unsafe { &(*to).refused };
+    refused.set(refused.get().or(Some(address as u32)));
+    false
 }
 
 impl Unicorn {
@@ -94,19 +114,19 @@ impl Unicorn {
         let unicorn = Self {
             engine,
             cpu,
-            exception: Rc::default(),
+            events: Rc::default(),
             contexts: Vec::new(),
         };
         // SAFETY: this control takes one `int`.
         check(unsafe { ffi::uc_ctl(engine, ffi::SET_CPU_MODEL, model) })?;
-        let (hook, data) = (
-            on_exception as *const c_void,
-            Rc::as_ptr(&unicorn.exception),
-        );
-        // SAFETY: the hook is a `uc_cb_hookintr_t`, and its data is freed after the engine closes.
-        check(unsafe {
-            ffi::uc_hook_add(engine, &mut 0, ffi::HOOK_INTR, hook, data.cast(), 1, 0)
-        })?;
+        let data = Rc::as_ptr(&unicorn.events).cast();
+        for (kind, hook) in [
+            (ffi::HOOK_INTR, on_exception as *const c_void),
+            (ffi::HOOK_REFUSED_DATA, on_refusal as *const c_void),
+        ] {
+            // SAFETY: each hook has the signature for its kind, and `data` outlives the engine.
+            check(unsafe { ffi::uc_hook_add(engine, &mut 0, kind, hook, data, 1, 0) })?;
+        }
         Ok(unicorn)
     }
 
@@ -168,9 +188,10 @@ impl Unicorn {
         // No instruction has an odd address.
         const NOWHERE: u64 = 0xffff_ffff;
         let from = pc | u32::from(matches!(self.cpu, Cpu::Arm(_)));
+        self.events.refused.set(None);
         // SAFETY: the engine is open.
         let status = unsafe { ffi::uc_emu_start(self.engine, from.into(), NOWHERE, 0, count) };
-        Ok(match (status, self.exception.take()) {
+        Ok(match (status, self.events.exception.take()) {
             (ffi::FETCH_UNMAPPED | ffi::FETCH_PROT, _) => Exit::BadFetch,
             (ffi::READ_UNMAPPED | ffi::READ_PROT, _) => Exit::BadLoad,
             (ffi::WRITE_UNMAPPED | ffi::WRITE_PROT, _) => Exit::BadStore,
@@ -179,6 +200,11 @@ impl Unicorn {
             (ffi::OK, None) => Exit::Paused,
             _ => return Err(Error(status)),
         })
+    }
+
+    /// The first address that the last run could not read or write.
+    pub fn refused_address(&self) -> Option<u32> {
+        self.events.refused.get()
     }
 
     pub fn save(&mut self) -> Result<Saved> {
