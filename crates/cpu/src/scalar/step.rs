@@ -12,23 +12,30 @@ use crate::{
 };
 
 /// What comes before a tick: interrupts, delayed writes, stops and the limit. Can be repeated.
+///
+/// A PC with nothing to fetch faults here, so that every tick has an instruction to strike.
 #[inline(always)]
 pub(crate) fn arrive(board: &Board, state: &mut impl State, limit: u32) -> Continues {
-    let is_due = state.get(Slot::TICK) >= state.get(Slot::DEADLINE);
-    if is_due || state.location().has(Location::RETURNING) {
-        Core { board, state }.poll()?;
-    }
-    let at = state.location();
-    if !at.has(Location::ASLEEP) {
-        make_delayed_writes(board, state);
-        if let Some(stop) = board.stop_at(at.pc) {
-            return Err(End::Stop(stop));
+    loop {
+        let is_due = state.get(Slot::TICK) >= state.get(Slot::DEADLINE);
+        if is_due || state.location().has(Location::RETURNING) {
+            Core { board, state }.poll()?;
         }
-    }
-    if state.get(Slot::TICK) >= limit {
-        Err(End::Limit)
-    } else {
-        Ok(())
+        let at = state.location();
+        if !at.has(Location::ASLEEP) {
+            make_delayed_writes(board, state);
+            if let Some(stop) = board.stop_at(at.pc) {
+                return Err(End::Stop(stop));
+            }
+        }
+        if state.get(Slot::TICK) >= limit {
+            return Err(End::Limit);
+        }
+        if at.has(Location::ASLEEP) || board.map.executable(at.pc).is_some() {
+            return Ok(());
+        }
+        // This ends: a handler that cannot be fetched escalates, and at last locks the core up.
+        Core { board, state }.abort(Abort::Fault(FaultKind::Fetch, at.pc))?;
     }
 }
 
@@ -141,10 +148,7 @@ pub(crate) fn skip(board: &Board, state: &mut impl State, count: u32) -> Continu
         match bus::fetch(board, state, at.pc) {
             Ok([first, _]) => state.go_to(at.after(decode::length(board.cpu, first))),
             Err(address) => {
-                let continues =
-                    Core { board, state }.abort(Abort::Fault(FaultKind::Fetch, address));
-                state.take_ticks(1);
-                return continues;
+                return Core { board, state }.abort(Abort::Fault(FaultKind::Fetch, address));
             }
         }
         state.take_ticks(1);
