@@ -79,13 +79,13 @@ impl<'a> Session<'a> {
             .flat_map(|campaign| &campaign.plan.vectors);
         let faulted = vectors
             .filter(|vector| self.options.includes(vector))
-            .map(|vector| &vector.name);
+            .map(|vector| (&vector.name, self.options.order_of(vector) as usize));
         Ok(evidence.inputs == self.inputs()
-            && (results.order, results.shard) == (self.options.order, self.options.shard)
+            && results.shard == self.options.shard
             && results
                 .vectors
                 .iter()
-                .map(|vector| &vector.name)
+                .map(|vector| (&vector.name, vector.orders.len()))
                 .eq(faulted))
     }
 
@@ -137,7 +137,7 @@ impl<'a> Session<'a> {
 fn source(plan: &Plan) -> BuildSource {
     BuildSource {
         file: plan.source.name().to_owned(),
-        build: None,
+        build: plan.build_in_file.clone(),
         firmware: plan.firmware_name.clone(),
     }
 }

@@ -35,7 +35,7 @@ impl Demo {
         }
         let options = Options {
             vector: Some("forged".to_owned()),
-            ..Options::new(&plans[0])
+            ..Options::default()
         };
         let (results, evidence) = &Session::prepare(&plans, &options)?.run(&self.out, &folder)?;
         console::show(Conclusion {

@@ -19,6 +19,9 @@ Exits with 1 if the run is exploitable, and with 0 if it is not.";
 pub struct Replay {
     /// The campaign file
     campaign: PathBuf,
+    /// Which of the file's builds, if it has several
+    #[arg(long, value_name = "NAME")]
+    build: Option<String>,
     /// The input to run with
     #[arg(long, value_name = "NAME")]
     vector: String,
@@ -29,7 +32,7 @@ pub struct Replay {
 
 impl Replay {
     pub fn execute(self) -> Result<Status, Failure> {
-        let plan = Plan::load(&self.campaign)?;
+        let plan = Plan::load_build(&self.campaign, self.build.as_deref())?;
         let vector = plan.vector_named(&self.vector)?;
         let replay = Campaign::prepare(&plan)?.subjects[vector].replay(&self.faults)?;
         console::show(Story(&replay));

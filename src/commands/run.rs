@@ -31,10 +31,13 @@ pub struct Run {
     campaign: PathBuf,
     #[command(flatten)]
     out: Out,
+    /// Run only this one of the file's builds
+    #[arg(long, value_name = "NAME")]
+    build: Option<String>,
     /// Fault only this vector; the others still run once, as controls
     #[arg(long, value_name = "NAME")]
     vector: Option<String>,
-    /// Try up to N faults in one run [default: `faults.order` of the campaign]
+    /// Try up to N faults in one run [default: the campaign's `order`]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_ORDER.into()))]
     order: Option<u32>,
     /// Make only part I of N: the runs whose first fault is at every Nth tick
@@ -77,7 +80,10 @@ enum Checked {
 
 impl Run {
     pub fn execute(self) -> Result<Status, Failure> {
-        let plans = [Plan::load(&self.campaign)?];
+        let plans = match &self.build {
+            Some(name) => vec![Plan::load_build(&self.campaign, Some(name))?],
+            None => Plan::load_builds(&self.campaign)?,
+        };
         let options = self.options(&plans[0])?;
         let session = Session::prepare(&plans, &options)?;
         let folder = self.out.open(
@@ -101,10 +107,10 @@ impl Run {
         if let Some(name) = &self.vector {
             plan.vector_named(name)?;
         }
-        let defaults = Options::new(plan);
+        let defaults = Options::default();
         Ok(Options {
             vector: self.vector.clone(),
-            order: self.order.unwrap_or(defaults.order),
+            order: self.order,
             shard: self.shard.filter(|shard| shard.count > 1),
             all_runs: self.all_runs,
             jobs: self.jobs.unwrap_or(defaults.jobs),

@@ -57,11 +57,15 @@ impl<'p> Campaign<'p> {
         let mut warnings = Warning::of_unreached_stops(plan);
         warnings.extend(goldens.iter().flat_map(|golden| golden.warnings.clone()));
         let subjects = plan.vectors.iter().zip(goldens);
+        let subjects = subjects
+            .map(|(vector, golden)| Subject::new(plan, vector, golden, limit))
+            .collect_vec();
+        for subject in &subjects {
+            warnings.extend(subject.check_golden_safety()?);
+        }
         Ok(Self {
             plan,
-            subjects: subjects
-                .map(|(vector, golden)| Subject::new(plan, vector, golden, limit))
-                .collect(),
+            subjects,
             models: plan
                 .faults
                 .skip_widths
@@ -94,6 +98,11 @@ impl<'p> Campaign<'p> {
         Build {
             name: self.plan.build.clone(),
             cpu: setup.cpu.to_string(),
+            image_bytes: setup
+                .image
+                .iter()
+                .map(|patch| patch.bytes.len() as u64)
+                .sum(),
             exceptions: exceptions.to_owned(),
             memory: memory.collect(),
             memory_is_derived: self.plan.map_is_derived,

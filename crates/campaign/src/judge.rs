@@ -1,15 +1,19 @@
 //! Decides a run's outcome, from the input that the harness supplied and never from the
 //! firmware's copy of it.
 
-use glitchwright_cpu::{Board, End, Ended, LaneSet, Patch, Pattern};
+use glitchwright_cpu::{Board, End, Ended, LaneSet, Patch, Pattern, Probe};
 use glitchwright_results::Outcome;
 
-use crate::plan::{DETECTED, Plan, Vector};
+use crate::{
+    plan::{DETECTED, Plan, Vector},
+    safety::SafetyOracle,
+};
 
 /// An [`Outcome`], with unconfirmed bypasses told apart from other silent corruption.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verdict {
     Bypass,
+    Violation,
     Unconfirmed,
     Unsupported,
     Corrupted,
@@ -21,8 +25,9 @@ pub enum Verdict {
 
 impl Verdict {
     /// In the order of their discriminants.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Bypass,
+        Self::Violation,
         Self::Unconfirmed,
         Self::Unsupported,
         Self::Corrupted,
@@ -35,6 +40,7 @@ impl Verdict {
     pub fn outcome(self) -> Outcome {
         match self {
             Self::Bypass => Outcome::SecBypass,
+            Self::Violation => Outcome::SafetyViolation,
             Self::Unconfirmed | Self::Corrupted => Outcome::Sdc,
             Self::Unsupported => Outcome::Unsupported,
             Self::Hang => Outcome::Hang,
@@ -77,6 +83,15 @@ pub trait Observation {
     fn faulted(&self) -> LaneSet;
     /// Those of the lanes whose memory has the contents.
     fn holding(&self, contents: &Contents) -> LaneSet;
+
+    /// Only safety rules need these two, and no other emulator runs a campaign that has any.
+    fn probe(&self, _lane: usize, _probe: &Probe, _until: u32) -> Option<u32> {
+        None
+    }
+
+    fn tick(&self, _lane: usize) -> u32 {
+        0
+    }
 }
 
 impl Observation for Ended<'_> {
@@ -95,20 +110,35 @@ impl Observation for Ended<'_> {
     fn holding(&self, contents: &Contents) -> LaneSet {
         self.matching(&contents.pattern)
     }
+
+    fn probe(&self, lane: usize, probe: &Probe, until: u32) -> Option<u32> {
+        self.probe(lane, probe, until)
+    }
+
+    fn tick(&self, lane: usize) -> u32 {
+        self.tick(lane)
+    }
 }
 
 /// The oracle for one vector.
-pub struct Judge {
+pub struct Judge<'p> {
     expect: usize,
     forbid: Vec<usize>,
     detected: Option<usize>,
     pub confirm: Contents,
     /// As the golden run leaves them.
     pub outputs: Contents,
+    pub(crate) safety: SafetyOracle<'p>,
 }
 
-impl Judge {
-    pub(crate) fn new(plan: &Plan, vector: &Vector, board: &Board, outputs: Vec<Patch>) -> Self {
+impl<'p> Judge<'p> {
+    pub(crate) fn new(
+        plan: &Plan,
+        vector: &Vector,
+        board: &Board,
+        outputs: Vec<Patch>,
+        safety: SafetyOracle<'p>,
+    ) -> Self {
         let contents = |patches: Vec<Patch>| Contents {
             pattern: board.pattern(&patches),
             patches,
@@ -119,6 +149,7 @@ impl Judge {
             detected: plan.stops.iter().position(|stop| stop.name == DETECTED),
             confirm: contents(plan.confirm.clone()),
             outputs: contents(outputs),
+            safety,
         }
     }
 
@@ -131,12 +162,17 @@ impl Judge {
                 open &= !holds;
             }
         };
+        let is_forbidden = matches!(runs.end(), End::Stop(stop) if self.forbid.contains(&stop));
+        if is_forbidden {
+            rule(Verdict::Bypass, runs.holding(&self.confirm));
+        }
+        // What an unsupported run would have done to its outputs is not known.
+        if !matches!(runs.end(), End::Unsupported(_)) {
+            rule(Verdict::Violation, self.safety.violating(runs));
+        }
         match runs.end() {
             End::Unsupported(_) => rule(Verdict::Unsupported, LaneSet::MAX),
-            End::Stop(stop) if self.forbid.contains(&stop) => {
-                rule(Verdict::Bypass, runs.holding(&self.confirm));
-                rule(Verdict::Unconfirmed, LaneSet::MAX);
-            }
+            _ if is_forbidden => rule(Verdict::Unconfirmed, LaneSet::MAX),
             End::Stop(stop) if Some(stop) == self.detected => rule(Verdict::Detected, LaneSet::MAX),
             End::Fault | End::Lockup => rule(Verdict::Crash, LaneSet::MAX),
             End::Limit | End::Loop => {

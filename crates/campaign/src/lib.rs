@@ -13,6 +13,7 @@ pub mod limits;
 pub mod load;
 pub mod plan;
 pub mod replay;
+mod safety;
 pub mod search;
 mod subject;
 

@@ -20,6 +20,11 @@ pub const MAX_FILLED_BYTES: u64 = 256 * MIB;
 
 pub const MAX_STOPS: usize = 255;
 pub const MAX_VECTORS: usize = 10_000;
+pub const MAX_BUILDS: usize = 256;
+/// For inputs and outputs together, and for the rules of one vector.
+pub const MAX_REGISTERS: usize = 256;
+/// In one vector.
+pub const MAX_EVENTS: usize = 10_000;
 
 pub const MAX_SKIP_WIDTH: u8 = 16;
 pub const MAX_ORDER: u32 = 8;

@@ -225,6 +225,7 @@ impl Narrator<'_> {
                 .chain(outputs)
                 .filter_map(|(name, patch)| self.difference(name, patch))
                 .collect(),
+            safety: judge.safety.account(&self.machine.ended(end)),
             outcome: verdict.outcome(),
             is_unconfirmed: verdict == Verdict::Unconfirmed,
             faults: self.faults,

@@ -4,16 +4,17 @@ use glitchwright_cpu::{Board, End, Machine};
 use glitchwright_results::Golden;
 
 use crate::{
-    Faults, Judge, NotApplied, Verdict,
-    golden::{GoldenRun, Recorded},
+    ControlError, Faults, Judge, NotApplied, Verdict,
+    golden::{GoldenRun, Recorded, Warning},
     plan::{Plan, Vector},
+    safety::SafetyOracle,
 };
 
 /// Threads share this, and nothing in it changes.
 pub struct Subject<'p> {
     pub plan: &'p Plan,
     pub vector: &'p Vector,
-    pub judge: Judge,
+    pub judge: Judge<'p>,
     pub(crate) golden: GoldenRun,
     pub(crate) limit: u32,
     board: Board,
@@ -30,11 +31,42 @@ impl<'p> Subject<'p> {
         Self {
             plan,
             vector,
-            judge: Judge::new(plan, vector, &board, outputs),
+            judge: Judge::new(
+                plan,
+                vector,
+                &board,
+                outputs,
+                SafetyOracle::new(plan, vector, &board, run.length(), limit),
+            ),
             golden: run,
             limit,
             board,
         }
+    }
+
+    /// A golden run must keep its own rules, and the watchdog quiet.
+    pub(crate) fn check_golden_safety(&self) -> Result<Option<Warning>, Box<ControlError>> {
+        let safety = &self.judge.safety;
+        if !safety.has_rules() && self.plan.hardware.watchdog.is_none() {
+            return Ok(None);
+        }
+        let mut machine = self.machine();
+        let end = machine.finish();
+        let assessment = safety.assess(&machine.ended(end), 0);
+        if assessment.is_violated {
+            let account = safety.account(&machine.ended(end));
+            return Err(Box::new(ControlError::unsafe_output(
+                self.plan,
+                self.vector,
+                &account,
+            )));
+        }
+        Ok(assessment
+            .watchdog_fires
+            .map(|tick| Warning::StarvedWatchdog {
+                vector: self.vector.name.clone(),
+                tick,
+            }))
     }
 
     /// A machine at reset, with this vector's input.

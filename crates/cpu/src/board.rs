@@ -1,9 +1,10 @@
 //! What every run of one input shares, and none changes.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::collections::BTreeMap;
 
 use crate::{
-    Cpu, Exceptions, Patch, Setup, Unaligned,
+    Cpu, Devices, Exceptions, Patch, Probe, Setup, Unaligned,
+    devices::Wired,
     ir::Size,
     map::Map,
     state::Word,
@@ -19,6 +20,9 @@ pub struct Harness {
     pub writes: Vec<Patch>,
     /// Each written when the PC first arrives at its address after a reset.
     pub delayed_writes: Vec<(u32, Patch)>,
+    /// Stops, by their index, that count only from a tick on.
+    pub late_stops: Vec<(usize, u32)>,
+    pub devices: Devices,
 }
 
 #[derive(Debug)]
@@ -29,8 +33,17 @@ pub struct Board {
     pub(crate) reset: u32,
     pub(crate) map: Map,
     pub(crate) delayed_writes: Vec<DelayedWrite>,
-    stops: Vec<(u32, usize)>,
+    pub(crate) devices: Wired,
+    stops: Vec<Stop>,
     contents: Vec<Patch>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Stop {
+    address: u32,
+    pub index: usize,
+    /// The first tick at which it counts.
+    pub from: u32,
 }
 
 #[derive(Debug)]
@@ -54,20 +67,55 @@ pub(crate) struct MaskedWord {
 
 impl Board {
     pub fn new(setup: &Setup, harness: &Harness) -> Self {
-        let holes: &[Range<u64>] = match setup.cpu {
-            Cpu::Arm(_) => &[cortex_m::SYSTEM_CONTROL_SPACE],
-            Cpu::RiscV(_) => &[],
+        let holes = match setup.cpu {
+            Cpu::Arm(_) => Some(cortex_m::SYSTEM_CONTROL_SPACE),
+            Cpu::RiscV(_) => None,
         };
-        let first_memory = system::END.plus(harness.delayed_writes.len() as u32);
+        let Harness {
+            devices,
+            late_stops,
+            ..
+        } = harness;
+        let device_words = system::END.plus(harness.delayed_writes.len() as u32);
+        let registers: Vec<_> = devices
+            .registers
+            .iter()
+            .map(|register| register.address)
+            .collect();
+        let map = Map::new(
+            &setup.regions,
+            holes,
+            &registers,
+            device_words.plus(devices.words()),
+        );
+        let resets = devices.registers.iter().map(|register| Patch {
+            address: register.address,
+            bytes: register.reset.to_le_bytes().to_vec(),
+        });
+        let stop = |&(address, index)| {
+            let late = late_stops.iter().find(|(late, _)| *late == index);
+            Stop {
+                address,
+                index,
+                from: late.map_or(0, |&(_, from)| from),
+            }
+        };
         let mut board = Self {
             cpu: setup.cpu,
             exceptions: setup.exceptions,
             unaligned: setup.unaligned,
             reset: setup.reset,
-            map: Map::new(&setup.regions, holes, first_memory),
+            devices: Wired::new(devices, &map, device_words),
+            map,
             delayed_writes: Vec::new(),
-            stops: harness.stops.clone(),
-            contents: [setup.image.as_slice(), &harness.writes].concat(),
+            stops: harness.stops.iter().map(stop).collect(),
+            contents: setup
+                .image
+                .iter()
+                .cloned()
+                .chain(resets)
+                .chain(harness.writes.iter().cloned())
+                .collect(),
         };
         board.stops.sort_unstable();
         board.delayed_writes = (0..)
@@ -83,6 +131,11 @@ impl Board {
 
     pub fn cpu(&self) -> Cpu {
         self.cpu
+    }
+
+    /// One for each of [`Devices::monitors`].
+    pub fn probes(&self) -> &[Probe] {
+        &self.devices.probes
     }
 
     /// Bytes outside the memory map are left out.
@@ -120,12 +173,21 @@ impl Board {
     }
 
     #[inline]
-    pub(crate) fn stop_at(&self, pc: u32) -> Option<usize> {
+    pub(crate) fn stop_at(&self, pc: u32) -> Option<Stop> {
         let index = self
             .stops
-            .binary_search_by_key(&pc, |&(address, _)| address)
+            .binary_search_by_key(&pc, |stop| stop.address)
             .ok()?;
-        Some(self.stops[index].1)
+        Some(self.stops[index])
+    }
+
+    /// The next tick after `tick` at which a stop begins to count.
+    pub(crate) fn next_late_stop(&self, tick: u32) -> Option<u32> {
+        self.stops
+            .iter()
+            .map(|stop| stop.from)
+            .filter(|&from| from > tick)
+            .min()
     }
 
     pub(crate) fn writes_at(&self, pc: u32) -> bool {

@@ -80,14 +80,16 @@ impl Core<'_> {
                     value: size.insert(0, address, value),
                     mask: size.insert(0, address, u32::MAX),
                 };
-                match self.board.cpu {
-                    Cpu::Arm(model) => {
-                        CortexM::new(self, model).write_device(address & !3, bits)?
+                if self.write_device_register(address & !3, bits).is_none() {
+                    match self.board.cpu {
+                        Cpu::Arm(model) => {
+                            CortexM::new(self, model).write_device(address & !3, bits)?
+                        }
+                        Cpu::RiscV(has) => Hart::new(self, has).write_device(address & !3, bits),
                     }
-                    Cpu::RiscV(has) => Hart::new(self, has).write_device(address & !3, bits),
+                    .ok_or(refused)?;
+                    self.request_poll();
                 }
-                .ok_or(refused)?;
-                self.request_poll();
             }
         }
         let value = value & size.mask();

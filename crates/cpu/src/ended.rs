@@ -1,11 +1,12 @@
 //! Runs that have just ended in the same way, open to inspection.
 
-use crate::{End, LaneSet, Pattern, board::MaskedWord, system};
+use crate::{End, LaneSet, Pattern, Probe, board::MaskedWord, state::Word, system};
 
 pub(crate) trait Inspect {
     /// May include lanes that are not in use.
     fn matching(&self, part: MaskedWord) -> LaneSet;
     fn tick(&self, lane: usize) -> u32;
+    fn word_of(&self, lane: usize, word: Word) -> u32;
 }
 
 pub struct Ended<'a> {
@@ -34,6 +35,12 @@ impl Ended<'_> {
             value: 0,
         };
         self.lanes & !self.state.matching(none_raised)
+    }
+
+    /// The first tick at which what the probe awaits happens, if the lane's registers stay as they
+    /// are. A silence counts only if it is complete by tick `until`.
+    pub fn probe(&self, lane: usize, probe: &Probe, until: u32) -> Option<u32> {
+        probe.read(|word| self.state.word_of(lane, word), until)
     }
 
     /// Has no meaning after [`End::Loop`], which can be found at any point of the loop.

@@ -7,6 +7,7 @@ mod board;
 mod bus;
 mod code;
 mod decode;
+mod devices;
 mod end;
 mod ended;
 mod ir;
@@ -22,6 +23,7 @@ mod system;
 mod thumb;
 
 pub use board::{Board, Harness, Pattern};
+pub use devices::{Awaited, Change, DeviceRegister, Devices, Monitor, Probe};
 pub use end::{End, FaultKind, RaisedFault, Unsupported};
 pub use ended::Ended;
 pub use lane_set::{LANES, LaneSet, each_lane};

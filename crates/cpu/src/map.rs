@@ -37,8 +37,18 @@ pub(crate) struct Map {
 }
 
 impl Map {
-    /// Lays the regions out from `first` on, less the `holes`, which belong to devices.
-    pub fn new(regions: &[Region], holes: &[Range<u64>], first: Word) -> Self {
+    /// Lays the regions out from `first` on, less the core's `hole`, and then the device registers,
+    /// which can only be read here.
+    pub fn new(
+        regions: &[Region],
+        hole: Option<Range<u64>>,
+        registers: &[u32],
+        first: Word,
+    ) -> Self {
+        let register_holes = registers
+            .iter()
+            .map(|&address| u64::from(address)..u64::from(address) + 4);
+        let holes: &Vec<_> = &hole.into_iter().chain(register_holes).collect();
         let mut end = first;
         let mut all = Vec::new();
         for region in regions {
@@ -54,6 +64,20 @@ impl Map {
                 });
                 end = end.plus(size / 4);
             }
+        }
+        for &start in registers {
+            let access = Access {
+                read: true,
+                ..Access::default()
+            };
+            all.push(Span {
+                start,
+                size: 4,
+                first: end,
+                access,
+                fill: 0,
+            });
+            end = end.plus(1);
         }
         // Most data accesses go to RAM, so it is tried first.
         all.sort_by_key(|span| !span.access.write);

@@ -13,8 +13,6 @@ pub struct Results {
     pub complete: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
-    /// Orders 1 to this were run.
-    pub order: u32,
     pub builds: Vec<Build>,
     /// Those of the first build, then those of the next.
     pub vectors: Vec<VectorResults>,
@@ -34,6 +32,8 @@ pub struct Build {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     pub cpu: String,
+    /// What the firmware takes at its load addresses.
+    pub image_bytes: u64,
     pub exceptions: String,
     pub memory: Vec<MemoryRegion>,
     pub memory_is_derived: bool,
@@ -94,6 +94,40 @@ pub struct OrderResults {
     /// The runs of the order below that went on past the horizon, where no fault was added.
     pub cut_by_horizon: u64,
     pub unsupported: Vec<UnsupportedUse>,
+    /// Present if the vector has safety rules.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub safety: Option<SafetyResults>,
+}
+
+/// The SAFETY_VIOLATION runs, split up. A count is absent if the campaign cannot measure it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SafetyResults {
+    pub violations: u64,
+    /// The firmware left the watchdog unfed for its timeout.
+    pub stopped_responding: Option<u64>,
+    pub kept_feeding: Option<u64>,
+    /// Would be no violation if this mitigation, which is not enabled, were.
+    pub closed_by_watchdog: Option<u64>,
+    pub closed_by_trip: Option<u64>,
+    /// The same, if both were.
+    pub closed_by_either: Option<u64>,
+}
+
+impl std::ops::Add for SafetyResults {
+    type Output = Self;
+
+    /// Keeps the counts that both sides have.
+    fn add(self, other: Self) -> Self {
+        let sum = |count: fn(&Self) -> Option<u64>| Some(count(&self)? + count(&other)?);
+        Self {
+            violations: self.violations + other.violations,
+            stopped_responding: sum(|side| side.stopped_responding),
+            kept_feeding: sum(|side| side.kept_feeding),
+            closed_by_watchdog: sum(|side| side.closed_by_watchdog),
+            closed_by_trip: sum(|side| side.closed_by_trip),
+            closed_by_either: sum(|side| side.closed_by_either),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,6 +154,17 @@ impl Results {
 
     pub fn exploitable(&self) -> u64 {
         self.orders().map(OrderResults::exploitable).sum()
+    }
+}
+
+impl VectorResults {
+    pub fn has_rules(&self) -> bool {
+        self.orders.iter().any(|order| order.safety.is_some())
+    }
+
+    /// If not, the vector only shows how faults disturb a good run.
+    pub fn can_be_exploited(&self) -> bool {
+        !self.forbid.is_empty() || self.has_rules()
     }
 }
 

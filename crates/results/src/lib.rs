@@ -10,8 +10,8 @@ pub mod replay;
 
 pub use address::Address;
 pub use campaign::{
-    Build, Control, Golden, MemoryRegion, OrderResults, Results, Shard, UnsupportedUse,
-    VectorResults,
+    Build, Control, Golden, MemoryRegion, OrderResults, Results, SafetyResults, Shard,
+    UnsupportedUse, VectorResults,
 };
 pub use evidence::{BuildSource, CampaignEvidence, Evidence, Hangs, InputFile, SelfCheck, Tool};
 pub use finding::{Cause, Contribution, Finding, Instruction};

@@ -20,6 +20,8 @@ pub struct Replay {
     pub golden: (String, u32),
     /// Outputs that differ from the golden run's, and confirmations that fail.
     pub memory: Vec<Difference>,
+    /// The safety rules that the firmware breaks, and the mitigations that fire.
+    pub safety: Vec<String>,
     pub outcome: Outcome,
     pub is_unconfirmed: bool,
 }

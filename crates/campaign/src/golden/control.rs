@@ -23,11 +23,21 @@ pub struct ControlError {
     remedy: String,
     #[source_code]
     file: NamedSource<Arc<String>>,
-    #[label("with no fault, the run must end here")]
+    #[label("with no fault, the run must get here safely")]
     expect: SourceSpan,
 }
 
 impl ControlError {
+    pub(crate) fn unsafe_output(plan: &Plan, vector: &Vector, breaches: &[String]) -> Self {
+        Self {
+            vector: vector.name.clone(),
+            failure: format!("breaks a safety rule:\n{}", breaches.join("\n")),
+            remedy: "give the rule more time with `within`, or mend the firmware".to_owned(),
+            file: plan.source.clone(),
+            expect: vector.span,
+        }
+    }
+
     /// `machine` has just ended in the way `end` says.
     pub(super) fn new(plan: &Plan, vector: &Vector, machine: &mut Machine<'_>, end: End) -> Self {
         let ticks = machine.tick();

@@ -13,6 +13,7 @@ pub(crate) use warning::Warning;
 use crate::{
     limits::MAX_GOLDEN_TICKS,
     plan::{Plan, Vector},
+    safety,
 };
 
 pub(crate) struct GoldenRun {
@@ -96,8 +97,12 @@ pub(crate) fn record(plan: &Plan, vector: &Vector) -> Result<Recorded, Box<Contr
 }
 
 fn harness(plan: &Plan, vector: &Vector) -> Harness {
-    let mut harness = Harness::default();
+    let mut harness = Harness {
+        devices: safety::devices(plan, vector),
+        ..Harness::default()
+    };
     for (index, stop) in plan.stops.iter().enumerate() {
+        harness.late_stops.push((index, stop.from));
         harness
             .stops
             .extend(stop.addresses.iter().map(|&address| (address, index)));

@@ -48,6 +48,11 @@ pub(crate) enum Warning {
         at: String,
         fault: RaisedFault,
     },
+    #[error(
+        "vector `{vector}`: the watchdog fires at tick {tick} with no fault, so what it seems to \
+         close says nothing; check `feed`, or raise `timeout`"
+    )]
+    StarvedWatchdog { vector: String, tick: u32 },
 }
 
 impl Warning {

@@ -20,12 +20,16 @@ pub(super) fn check(faults: &Faults) -> Checked<FaultSpace> {
     let limit = &faults.max_instructions;
     Ok(FaultSpace {
         skip_widths: widths(faults)?,
-        order: count("`order`", &faults.order, MAX_ORDER)?.unwrap_or(1),
+        order: order(&faults.order)?.unwrap_or(1),
         max_instructions: count("`max_instructions`", limit, MAX_TICKS)?,
         max_instructions_span: limit.as_ref().map(|value| value.span().into()),
         horizon: count("`horizon`", &faults.horizon, MAX_TICKS)?,
         rungs: count("`rungs`", &faults.rungs, MAX_RUNGS)?.unwrap_or(DEFAULT_RUNGS),
     })
+}
+
+pub(super) fn order(value: &Option<Value>) -> Checked<Option<u32>> {
+    count("`order`", value, MAX_ORDER)
 }
 
 fn count(what: &'static str, value: &Option<Value>, most: u32) -> Checked<Option<u32>> {

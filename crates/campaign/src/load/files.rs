@@ -16,6 +16,7 @@ use crate::{
     plan::Input,
 };
 
+#[derive(Clone)]
 pub(super) struct Files<'a> {
     campaign: &'a Path,
     read: &'a dyn Fn(&Path) -> io::Result<Vec<u8>>,

@@ -5,10 +5,12 @@ use std::ops::Range;
 use glitchwright_cpu::{Access, Region};
 
 use super::{
-    Problem, derived_map,
+    Problem,
+    builds::Target,
+    derived_map,
     error::Checked,
     place::aligned,
-    schema::{File, Memory, each},
+    schema::{Memory, each},
     spelling,
 };
 use crate::{
@@ -17,14 +19,14 @@ use crate::{
 };
 
 /// The regions of the file, or those derived from the firmware if it has none. Ascending.
-pub(super) fn regions(file: &File, firmware: &Firmware, reset: u32) -> Checked<Vec<Region>> {
+pub(super) fn regions(target: &Target, firmware: &Firmware, reset: u32) -> Checked<Vec<Region>> {
     let mut regions = Vec::new();
-    for memory in each(&file.memory) {
+    for memory in each(target.memory) {
         let memory = memory.into_inner();
         regions.push((region(memory)?, memory.start.span(), memory.size.span()));
     }
     if regions.is_empty() {
-        let span = file.target.firmware.span();
+        let span = target.firmware.span();
         let derived = derived_map::regions(firmware, reset).into_iter();
         regions.extend(derived.map(|region| (region, span.clone(), span.clone())));
     }

@@ -1,9 +1,11 @@
 //! From a campaign file to a checked [`Plan`].
 
+mod builds;
 mod derived_map;
 mod error;
 mod faults;
 mod files;
+mod hardware;
 mod memory;
 mod place;
 mod problem;
@@ -16,58 +18,149 @@ mod vectors;
 
 use std::{io, path::Path, sync::Arc};
 
-use glitchwright_cpu::Setup;
+use glitchwright_cpu::{Access, Region, Setup};
+use itertools::Itertools;
 use miette::NamedSource;
 
 pub use error::LoadError;
 pub use problem::Problem;
 
 use crate::plan::Plan;
+use builds::Target;
 use error::Checked;
 use files::Files;
 use place::Places;
+use suggest::Suggestion;
+
+type Read<'a> = &'a dyn Fn(&Path) -> io::Result<Vec<u8>>;
 
 impl Plan {
-    /// Reads a campaign file and the files that it names.
+    /// Reads a campaign file that has one build, and the files that it names.
     pub fn load(path: &Path) -> Result<Self, LoadError> {
-        Self::load_from(path, &files::read_from_disk)
+        Self::load_build(path, None)
+    }
+
+    /// The build of that name, which a file with only one does not need.
+    pub fn load_build(path: &Path, build: Option<&str>) -> Result<Self, LoadError> {
+        Ok(load(path, &files::read_from_disk, Wanted::One(build))?.remove(0))
+    }
+
+    /// A plan for each build, in the order of the file.
+    pub fn load_builds(path: &Path) -> Result<Vec<Self>, LoadError> {
+        load(path, &files::read_from_disk, Wanted::All)
     }
 
     /// As [`Self::load`], with every file from `read`. It is asked for `path`, and then for each
     /// name in the file, joined to the folder of `path`.
-    pub fn load_from(
-        path: &Path,
-        read: &dyn Fn(&Path) -> io::Result<Vec<u8>>,
-    ) -> Result<Self, LoadError> {
-        let mut files = Files::new(path, read);
-        let text = files.campaign()?;
-        let source = NamedSource::new(path.display().to_string(), Arc::new(text));
-        check(&source, files).map_err(|error| error.in_file(source))
+    pub fn load_from(path: &Path, read: Read) -> Result<Self, LoadError> {
+        Ok(load(path, read, Wanted::One(None))?.remove(0))
     }
 }
 
-fn check(source: &NamedSource<Arc<String>>, mut files: Files) -> Checked<Plan> {
-    let file = syntax::parse(source.inner())?;
-    let target = &file.target;
-    let firmware = files.firmware(&target.firmware)?;
+#[derive(Clone, Copy)]
+enum Wanted<'a> {
+    All,
+    One(Option<&'a str>),
+}
+
+/// Never empty.
+fn load(path: &Path, read: Read, wanted: Wanted) -> Checked<Vec<Plan>> {
+    let mut files = Files::new(path, read);
+    let source = NamedSource::new(path.display().to_string(), Arc::new(files.campaign()?));
+    let plans = || {
+        let file = syntax::parse(source.inner())?;
+        let targets = select(builds::targets(&file)?, wanted)?;
+        let plan = |target: &Target| {
+            check(&source, &file, target, files.clone()).map_err(|error| match target.build {
+                Some(_) => error.and(target.firmware.span(), "for this build"),
+                None => error,
+            })
+        };
+        targets.iter().map(plan).collect::<Checked<_>>()
+    };
+    plans().map_err(|error| error.in_file(source.clone()))
+}
+
+fn select<'a>(mut targets: Vec<Target<'a>>, wanted: Wanted) -> Result<Vec<Target<'a>>, Problem> {
+    let names = targets
+        .iter()
+        .filter_map(|target| target.build.clone())
+        .collect_vec();
+    match wanted {
+        Wanted::One(None) if targets.len() > 1 => {
+            return Err(Problem::SeveralBuilds(names.join(", ")));
+        }
+        Wanted::One(Some(_)) if names.is_empty() => {
+            return Err(Problem::DoesNotApply {
+                key: "--build",
+                reason: "a file with no `[[build]]` table",
+            });
+        }
+        Wanted::One(Some(name)) => {
+            targets.retain(|target| target.build.as_deref() == Some(name));
+            if targets.is_empty() {
+                let suggestion = Suggestion::among(name, names);
+                return Err(Problem::Unknown {
+                    what: "build",
+                    name: name.to_owned(),
+                    suggestion,
+                });
+            }
+        }
+        _ => {}
+    }
+    Ok(targets)
+}
+
+fn check(
+    source: &NamedSource<Arc<String>>,
+    file: &schema::File,
+    target: &Target,
+    mut files: Files,
+) -> Checked<Plan> {
+    let firmware = files.firmware(target.firmware)?;
     let cpu = target::cpu(target, &firmware)?;
     let reset = target::reset(target, &firmware)?;
-    let regions = memory::regions(&file, &firmware, reset)?;
+    let regions = memory::regions(target, &firmware, reset)?;
+    let hardware = hardware::check(file, &firmware)?;
+    let faults = faults::check(&file.faults)?;
 
+    // The oracle can look at a register as it looks at memory.
+    let access = Access {
+        read: true,
+        ..Access::default()
+    };
+    let registers = hardware.registers().into_iter();
+    let registers = registers.map(|register| Region {
+        start: register.address,
+        size: 4,
+        access,
+        fill: 0,
+    });
+    let visible = regions.iter().copied().chain(registers).collect_vec();
     let places = Places {
         firmware: &firmware,
         cpu,
-        regions: &regions,
+        regions: &visible,
     };
     target::check_mapped(target, &places, reset)?;
     let mut checker = vectors::Checker::new(&places, &mut files);
     let stops = checker.stops(&file.stops)?;
     let outputs = checker.outputs(&file.oracle)?;
     let confirm = checker.confirm(&file.oracle)?;
-    let vectors = checker.vectors(&file.vector, &stops)?;
+    let vectors = checker.vectors(
+        &file.vector,
+        &vectors::Shared {
+            stops: &stops,
+            hardware: &hardware,
+            order: faults.order,
+        },
+    )?;
 
     Ok(Plan {
-        build: None,
+        build: target.build.clone(),
+        build_in_file: target.build.clone(),
+        hardware,
         setup: Setup {
             cpu,
             exceptions: target::exceptions(target)?,
@@ -76,12 +169,12 @@ fn check(source: &NamedSource<Arc<String>>, mut files: Files) -> Checked<Plan> {
             image: firmware.image.clone(),
             reset,
         },
-        map_is_derived: schema::each(&file.memory).next().is_none(),
+        map_is_derived: schema::each(target.memory).next().is_none(),
         stops,
         outputs,
         confirm,
         vectors,
-        faults: faults::check(&file.faults)?,
+        faults,
         firmware: Arc::new(firmware),
         firmware_name: target.firmware.get_ref().clone(),
         source: source.clone(),

@@ -187,12 +187,38 @@ pub enum Problem {
         second: String,
         address: u32,
     },
-    #[error("two vectors are named `{0}`")]
+    #[error("the places of the stop `{0}` count from different ticks")]
+    #[diagnostic(help("give them all the same `from`, or make them stops of their own"))]
+    UnevenStop(String),
+    #[error("two {what} are named `{name}`")]
     #[diagnostic(help("rename one of them"))]
-    DuplicateVector(String),
+    Duplicate { what: &'static str, name: String },
     #[error("the stop `{0}` is both expected and forbidden")]
     #[diagnostic(help("`expect` is where the run ends without a fault; take it out of `forbid`"))]
     ExpectedAndForbidden(String),
+    #[error("the file has several builds")]
+    #[diagnostic(help("pick one with --build: {0}"))]
+    SeveralBuilds(String),
+
+    // The safety oracle
+    #[error("two registers are at {0:#010x}")]
+    #[diagnostic(help(
+        "give an input an address of its own; outputs can share one if their `reset` is the same"
+    ))]
+    SharedRegister(u32),
+    #[error("the safe state {safe:#x} cannot be seen through the mask {mask:#x}")]
+    #[diagnostic(help("set the bits that matter in `mask`, and no others in `safe`"))]
+    SafeOutsideMask { safe: u32, mask: u32 },
+    #[error("two events change `{0}` at the same tick")]
+    #[diagnostic(help("remove one of them"))]
+    SimultaneousEvents(String),
+    #[error("the rule's deadline is tick {deadline}, but `{stop}` ends runs from tick {from} on")]
+    #[diagnostic(help("raise that stop's `from` to {deadline} or more"))]
+    DeadlineAfterStop {
+        deadline: u32,
+        stop: String,
+        from: u32,
+    },
 }
 
 fn hex_list(addresses: &[u32]) -> String {

@@ -11,18 +11,25 @@ use toml::Spanned;
 pub type Text = Spanned<String>;
 pub type Value = Spanned<Scalar>;
 pub type List<T> = Option<Spanned<OneOrMany<T>>>;
-pub type Stops = Spanned<BTreeMap<Text, List<Scalar>>>;
+pub type Stops = Spanned<BTreeMap<Text, List<Either<LateStop>>>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct File {
     #[serde(rename = "format")]
     _format: IgnoredAny,
-    pub target: Target,
+    pub target: Option<Spanned<Target>>,
+    pub build: List<Build>,
     pub memory: List<Memory>,
     pub stops: Stops,
     #[serde(default)]
     pub oracle: Oracle,
+    #[serde(default)]
+    pub inputs: BTreeMap<Text, InputRegister>,
+    #[serde(default)]
+    pub outputs: BTreeMap<Text, OutputRegister>,
+    pub watchdog: Option<Watchdog>,
+    pub trip: Option<Trip>,
     pub vector: List<Vector>,
     #[serde(default)]
     pub faults: Faults,
@@ -31,7 +38,7 @@ pub struct File {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "one `[target]` table")]
 pub struct Target {
-    pub firmware: Text,
+    pub firmware: Option<Text>,
     pub cpu: Option<Text>,
     pub exceptions: Option<Text>,
     pub unaligned: Option<Text>,
@@ -50,13 +57,99 @@ pub struct Memory {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "one `[oracle]` table")]
 pub struct Oracle {
-    pub outputs: List<Output>,
+    pub outputs: List<Either<OutputRange>>,
     pub confirm: List<Contents>,
 }
 
-pub enum Output {
-    Symbol(Scalar),
-    Range(OutputRange),
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a `[[build]]` table")]
+pub struct Build {
+    pub name: Text,
+    pub firmware: Text,
+    pub cpu: Option<Text>,
+    pub memory: List<Memory>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "`{ at = …, from = … }`")]
+pub struct LateStop {
+    pub at: Value,
+    pub from: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table such as `{ at = 0x40000000, value = 400 }`"
+)]
+pub struct InputRegister {
+    pub at: Value,
+    pub value: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table such as `{ at = 0x40001000, safe = 0 }`"
+)]
+pub struct OutputRegister {
+    pub at: Value,
+    pub safe: Value,
+    pub mask: Option<Value>,
+    pub reset: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table such as `{ at = 0x40002000, value = 0xaaaa }`"
+)]
+pub struct Keyed {
+    pub at: Value,
+    pub value: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "one `[watchdog]` table")]
+pub struct Watchdog {
+    pub feed: Keyed,
+    pub timeout: Value,
+    pub forces: List<String>,
+    pub enabled: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "one `[trip]` table")]
+pub struct Trip {
+    pub input: Text,
+    pub above: Value,
+    pub latency: Value,
+    pub arm: Option<Keyed>,
+    pub forces: List<String>,
+    pub enabled: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table such as `{ tick = 100, input = \"current\", value = 950 }`"
+)]
+pub struct Event {
+    pub name: Option<Text>,
+    pub tick: Value,
+    pub input: Text,
+    pub value: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table such as `{ after = \"short\", output = \"gate\", within = 500 }`"
+)]
+pub struct Rule {
+    pub after: Option<Text>,
+    pub output: Text,
+    pub within: Value,
 }
 
 #[derive(Deserialize)]
@@ -74,6 +167,9 @@ pub struct Vector {
     pub when: Option<Value>,
     pub expect: Text,
     pub forbid: List<String>,
+    pub events: List<Event>,
+    pub rules: List<Rule>,
+    pub order: Option<Value>,
 }
 
 /// Bytes at a place: a write, or a condition of `confirm`.
@@ -109,6 +205,12 @@ pub enum Scalar {
     Text(String),
 }
 
+/// A place alone, or a table that says more about it.
+pub enum Either<T> {
+    Place(Scalar),
+    Table(T),
+}
+
 /// A list, which needs no brackets when it has one item.
 pub enum OneOrMany<T> {
     One(T),
@@ -121,6 +223,12 @@ pub fn each<T>(list: &List<T>) -> impl Iterator<Item = Spanned<&T>> {
         OneOrMany::One(item) => vec![Spanned::new(list.span(), item)],
         OneOrMany::Many(items) => items.iter().map(borrow).collect(),
     })
+}
+
+pub fn in_file_order<T>(table: &BTreeMap<Text, T>) -> Vec<(&Text, &T)> {
+    let mut entries: Vec<_> = table.iter().collect();
+    entries.sort_by_key(|(name, _)| name.span().start);
+    entries
 }
 
 pub fn borrow<T>(value: &Spanned<T>) -> Spanned<&T> {
@@ -145,8 +253,8 @@ impl fmt::Display for Scalar {
 
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Either;
-        impl Visitor<'_> for Either {
+        struct Shapes;
+        impl Visitor<'_> for Shapes {
             type Value = Scalar;
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -161,36 +269,40 @@ impl<'de> Deserialize<'de> for Scalar {
                 Ok(Scalar::Text(text.to_owned()))
             }
         }
-        deserializer.deserialize_any(Either)
+        deserializer.deserialize_any(Shapes)
     }
 }
 
-impl<'de> Deserialize<'de> for Output {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Either<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Either;
-        impl<'de> Visitor<'de> for Either {
-            type Value = Output;
+        struct Shapes<T>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Shapes<T> {
+            type Value = Either<T>;
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("a symbol in quotes or `{ at = …, size = … }`")
+                f.write_str("a symbol in quotes, an address or `{ at = … }`")
             }
 
-            fn visit_str<E>(self, text: &str) -> Result<Output, E> {
-                Ok(Output::Symbol(Scalar::Text(text.to_owned())))
+            fn visit_i64<E>(self, number: i64) -> Result<Self::Value, E> {
+                Ok(Either::Place(Scalar::Integer(number)))
             }
 
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Output, A::Error> {
-                OutputRange::deserialize(value::MapAccessDeserializer::new(map)).map(Output::Range)
+            fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+                Ok(Either::Place(Scalar::Text(text.to_owned())))
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+                T::deserialize(value::MapAccessDeserializer::new(map)).map(Either::Table)
             }
         }
-        deserializer.deserialize_any(Either)
+        deserializer.deserialize_any(Shapes(PhantomData))
     }
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Either<T>(PhantomData<T>);
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Either<T> {
+        struct Shapes<T>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Shapes<T> {
             type Value = OneOrMany<T>;
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -213,6 +325,6 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
                 Vec::deserialize(value::SeqAccessDeserializer::new(items)).map(OneOrMany::Many)
             }
         }
-        deserializer.deserialize_any(Either(PhantomData))
+        deserializer.deserialize_any(Shapes(PhantomData))
     }
 }

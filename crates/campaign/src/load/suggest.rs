@@ -1,5 +1,8 @@
 //! "Did you mean" for a name that is not known.
 
+use toml::Spanned;
+
+use super::{Problem, error::Checked};
 use std::fmt;
 
 /// Longer names are not compared: the cost grows with the product of the lengths.
@@ -74,4 +77,24 @@ impl fmt::Display for Suggestion {
             ),
         }
     }
+}
+
+/// The position of `name` among the `known` names of a kind of thing.
+pub(super) fn index_of<'a>(
+    what: &'static str,
+    name: &Spanned<&String>,
+    known: impl Iterator<Item = &'a String> + Clone,
+) -> Checked<usize> {
+    let wanted = *name.get_ref();
+    known
+        .clone()
+        .position(|known| known == wanted)
+        .ok_or_else(|| {
+            Problem::Unknown {
+                what,
+                name: wanted.clone(),
+                suggestion: Suggestion::among(wanted, known),
+            }
+            .at(name.span())
+        })
 }

@@ -93,7 +93,7 @@ fn heading(key: &str) -> Option<&'static str> {
         "firmware" | "cpu" | "exceptions" | "unaligned" | "vector_table" => "[target]",
         "start" | "access" | "fill" => "[[memory]]",
         "outputs" | "confirm" => "[oracle]",
-        "write" | "expect" | "forbid" => "[[vector]]",
+        "write" | "expect" | "forbid" | "events" | "rules" => "[[vector]]",
         "skip" | "order" | "max_instructions" | "horizon" | "rungs" => "[faults]",
         _ => return None,
     })
@@ -113,6 +113,9 @@ pub(super) fn example(key: &str) -> &'static str {
         "name" => "a name, as in `name = \"forged\"`",
         "expect" => "the stop that the run reaches without a fault, as in `expect = \"reject\"`",
         "at" => "a symbol or an address, as in `at = \"image\"`",
+        "safe" => "the register's value in the safe state, as in `safe = 0`",
+        "within" => "the ticks that the firmware has to react, as in `within = 500`",
+        "from" => "the first tick at which the place is a stop, as in `from = 3000`",
         _ => "it",
     }
 }

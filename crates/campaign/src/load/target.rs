@@ -4,9 +4,10 @@ use glitchwright_cpu::{Cpu, Exceptions, Unaligned};
 
 use super::{
     Problem,
+    builds::Target,
     error::Checked,
     place::{self, Places},
-    schema::{Target, Text, borrow},
+    schema::{Text, borrow},
     spelling,
     suggest::Suggestion,
 };
@@ -38,7 +39,7 @@ pub(super) fn cpu(target: &Target, firmware: &Firmware) -> Checked<Cpu> {
     let Some(suitable) = built_for.cpu().or_else(|| built_for.least_cpu()) else {
         return Err(Problem::CpuNotEmulated(built_for.clone()).at(target.firmware.span()));
     };
-    let Some(name) = &target.cpu else {
+    let Some(name) = target.cpu else {
         return (built_for.cpu())
             .ok_or_else(|| Problem::CpuUnstated(suitable).at(target.firmware.span()));
     };
@@ -70,7 +71,7 @@ fn named_cpu(text: &Text) -> Checked<Cpu> {
 }
 
 pub(super) fn exceptions(target: &Target) -> Checked<Exceptions> {
-    match &target.exceptions {
+    match target.exceptions {
         Some(text) => spelling::choice(
             text,
             &[("enter", Exceptions::Enter), ("stop", Exceptions::Stop)],
@@ -80,7 +81,7 @@ pub(super) fn exceptions(target: &Target) -> Checked<Exceptions> {
 }
 
 pub(super) fn unaligned(target: &Target, cpu: Cpu) -> Checked<Unaligned> {
-    match (&target.unaligned, cpu) {
+    match (target.unaligned, cpu) {
         (None, _) => Ok(Unaligned::default()),
         (Some(text), Cpu::RiscV(_)) => spelling::choice(
             text,
@@ -99,7 +100,7 @@ pub(super) fn unaligned(target: &Target, cpu: Cpu) -> Checked<Unaligned> {
 
 /// The vector table's address on Cortex-M, and the entry point on RV32.
 pub(super) fn reset(target: &Target, firmware: &Firmware) -> Checked<u32> {
-    match (&target.vector_table, firmware.built_for.is_arm()) {
+    match (target.vector_table, firmware.built_for.is_arm()) {
         (None, false) => Ok(firmware.entry),
         (None, true) => {
             find_vector_table(firmware).map_err(|problem| problem.at(target.firmware.span()))
@@ -169,10 +170,7 @@ pub(super) fn check_mapped(target: &Target, places: &Places, reset: u32) -> Chec
     }
     match places.cpu {
         Cpu::Arm(_) => {
-            let span = target
-                .vector_table
-                .as_ref()
-                .map_or(span, |value| value.span());
+            let span = target.vector_table.map_or(span, |value| value.span());
             places.check_mapped("the vector table", reset, 8, span)
         }
         Cpu::RiscV(_) => places.check_executable("the firmware's entry point", reset, span),

@@ -11,15 +11,17 @@ use toml::Spanned;
 use super::{
     Problem,
     error::Checked,
+    faults,
     files::Files,
+    hardware,
     place::{self, Places},
-    schema::{self, Contents, List, Oracle, Value, borrow, each, span_of},
+    schema::{self, Contents, Either, List, Oracle, Value, borrow, each, in_file_order, span_of},
     spelling,
-    suggest::Suggestion,
+    suggest::{Suggestion, index_of},
 };
 use crate::{
     limits::{MAX_DATA_BYTES, MAX_STOPS, MAX_VECTORS},
-    plan::{DETECTED, Output, Stop, Vector, Write},
+    plan::{DETECTED, Hardware, Output, Stop, Vector, Write},
 };
 
 pub(super) struct Checker<'a, 'files> {
@@ -27,6 +29,13 @@ pub(super) struct Checker<'a, 'files> {
     files: &'a mut Files<'files>,
     /// Of all writes, confirmations and outputs so far.
     data_bytes: u64,
+}
+
+/// What every vector refers to.
+pub(super) struct Shared<'a> {
+    pub stops: &'a [Stop],
+    pub hardware: &'a Hardware,
+    pub order: u32,
 }
 
 impl<'a, 'files> Checker<'a, 'files> {
@@ -39,8 +48,7 @@ impl<'a, 'files> Checker<'a, 'files> {
     }
 
     pub fn stops(&self, table: &schema::Stops) -> Checked<Vec<Stop>> {
-        let mut entries: Vec<_> = table.get_ref().iter().collect();
-        entries.sort_by_key(|(name, _)| name.span().start);
+        let entries = in_file_order(table.get_ref());
         if entries.is_empty() {
             return Err(Problem::MissingKey("stops".to_owned()).at(table.span()));
         }
@@ -65,7 +73,17 @@ impl<'a, 'files> Checker<'a, 'files> {
                 .at(key.span()));
             }
             let mut addresses = Vec::new();
-            for place in each(list) {
+            let mut first_tick = None;
+            for entry in each(list) {
+                let (place, from) = match entry.get_ref() {
+                    Either::Place(place) => (Spanned::new(entry.span(), place), 0),
+                    Either::Table(late) => {
+                        (borrow(&late.at), hardware::ticks("`from`", &late.from, 0)?)
+                    }
+                };
+                if *first_tick.get_or_insert(from) != from {
+                    return Err(Problem::UnevenStop(name).at(entry.span()));
+                }
                 let address = self.places.code("the stop", &place)?;
                 match owners.insert(address, (key, place.span())) {
                     None => addresses.push(address),
@@ -83,7 +101,11 @@ impl<'a, 'files> Checker<'a, 'files> {
             if addresses.is_empty() {
                 return Err(Problem::Empty("the stop's list of places").at(span_of(list)));
             }
-            stops.push(Stop { name, addresses });
+            stops.push(Stop {
+                name,
+                addresses,
+                from: first_tick.unwrap_or(0),
+            });
         }
         Ok(stops)
     }
@@ -92,8 +114,8 @@ impl<'a, 'files> Checker<'a, 'files> {
         let mut outputs = Vec::new();
         for output in each(&oracle.outputs) {
             let (at, size) = match output.get_ref() {
-                schema::Output::Symbol(name) => (Spanned::new(output.span(), name), None),
-                schema::Output::Range(range) => (borrow(&range.at), range.size.as_ref()),
+                Either::Place(name) => (Spanned::new(output.span(), name), None),
+                Either::Table(range) => (borrow(&range.at), range.size.as_ref()),
             };
             let place = place::resolve(self.places.firmware, &at)?;
             let size = (size.map(spelling::size).transpose()?.or(place.room))
@@ -123,7 +145,11 @@ impl<'a, 'files> Checker<'a, 'files> {
         conditions.collect()
     }
 
-    pub fn vectors(&mut self, list: &List<schema::Vector>, stops: &[Stop]) -> Checked<Vec<Vector>> {
+    pub fn vectors(
+        &mut self,
+        list: &List<schema::Vector>,
+        shared: &Shared,
+    ) -> Checked<Vec<Vector>> {
         let mut names = HashMap::new();
         let mut vectors = Vec::new();
         for vector in each(list) {
@@ -136,10 +162,13 @@ impl<'a, 'files> Checker<'a, 'files> {
                 .at(name.span()));
             }
             if let Some(first) = names.insert(name.get_ref(), name.span()) {
-                let problem = Problem::DuplicateVector(name.to_string());
+                let problem = Problem::Duplicate {
+                    what: "vectors",
+                    name: name.to_string(),
+                };
                 return Err(problem.at(name.span()).and(first, "the first"));
             }
-            vectors.push(self.vector(vector.get_ref(), stops)?);
+            vectors.push(self.vector(vector.get_ref(), shared)?);
         }
         if vectors.is_empty() {
             return Err(Problem::MissingKey("vector".to_owned()).at(span_of(list)));
@@ -147,7 +176,10 @@ impl<'a, 'files> Checker<'a, 'files> {
         Ok(vectors)
     }
 
-    fn vector(&mut self, vector: &schema::Vector, stops: &[Stop]) -> Checked<Vector> {
+    fn vector(&mut self, vector: &schema::Vector, shared: &Shared) -> Checked<Vector> {
+        let stop_index = |name: &Spanned<&String>| {
+            index_of("stop", name, shared.stops.iter().map(|stop| &stop.name))
+        };
         let name = spelling::name(&vector.name)?;
         let shared_when = self.when(&vector.when)?;
         let mut writes = Vec::new();
@@ -156,10 +188,10 @@ impl<'a, 'files> Checker<'a, 'files> {
             let when = self.when(&write.get_ref().when)?.or(shared_when);
             writes.push(Write { name, patch, when });
         }
-        let expect = stop_index(stops, &borrow(&vector.expect))?;
+        let expect = stop_index(&borrow(&vector.expect))?;
         let mut forbid = BTreeSet::new();
         for stop in each(&vector.forbid) {
-            let index = stop_index(stops, &stop)?;
+            let index = stop_index(&stop)?;
             if index == expect {
                 let problem = Problem::ExpectedAndForbidden(stop.to_string());
                 return Err(problem
@@ -169,7 +201,11 @@ impl<'a, 'files> Checker<'a, 'files> {
             forbid.insert(index);
         }
         let forbid = forbid.into_iter().collect();
+        let (events, rules) = hardware::script(vector, shared.hardware, shared.stops)?;
         Ok(Vector {
+            events,
+            rules,
+            order: faults::order(&vector.order)?.unwrap_or(shared.order),
             name,
             writes,
             expect,
@@ -256,20 +292,4 @@ impl<'a, 'files> Checker<'a, 'files> {
         }
         Ok(())
     }
-}
-
-fn stop_index(stops: &[Stop], name: &Spanned<&String>) -> Checked<usize> {
-    let wanted = *name.get_ref();
-    stops
-        .iter()
-        .position(|stop| stop.name == *wanted)
-        .ok_or_else(|| {
-            let suggestion = Suggestion::among(wanted, stops.iter().map(|stop| &stop.name));
-            Problem::Unknown {
-                what: "stop",
-                name: wanted.clone(),
-                suggestion,
-            }
-            .at(name.span())
-        })
 }

@@ -1,7 +1,8 @@
 //! Up to 64 runs that differ only in their last fault, on either engine.
 
 use arrayvec::ArrayVec;
-use glitchwright_cpu::{End, Ended, LANES, LaneSet, Lanes, Machine};
+use glitchwright_cpu::{End, Ended, LANES, LaneSet, Lanes, Machine, each_lane};
+use glitchwright_results::SafetyResults;
 
 use super::{
     Engine, Pass,
@@ -27,6 +28,7 @@ pub(super) struct Runs<'a> {
     /// By the index of the verdict.
     pub verdicts: [LaneSet; Verdict::ALL.len()],
     pub proven_loops: LaneSet,
+    pub violations: Vec<SafetyResults>,
     pub unsupported: Vec<(&'static str, LaneSet)>,
 }
 
@@ -38,12 +40,13 @@ impl<'a> Batch<'a> {
         };
         let runs = Runs {
             subject: pass.subject,
-            is_extended: pass.order < pass.options.order,
+            is_extended: pass.is_extended(),
             last_faults: ArrayVec::new(),
             resumed_at: [0; LANES],
             last_ticks: [0; LANES],
             verdicts: Default::default(),
             proven_loops: 0,
+            violations: Vec::new(),
             unsupported: Vec::new(),
         };
         Self { lanes, runs }
@@ -83,13 +86,16 @@ impl Runs<'_> {
         self.subject.judge.classify(ended, |verdict, lanes| {
             self.verdicts[verdict as usize] |= lanes
         });
+        let violating = each_lane(ended.lanes & self.verdicts[Verdict::Violation as usize]);
+        self.violations
+            .extend(violating.map(|lane| self.subject.judge.safety.assess(ended, lane).counted()));
         match ended.end {
             End::Loop => self.proven_loops |= ended.lanes,
             End::Unsupported(what) => self.unsupported.push((what.feature(), ended.lanes)),
             _ => {}
         }
         if self.is_extended {
-            for lane in glitchwright_cpu::each_lane(ended.lanes) {
+            for lane in each_lane(ended.lanes) {
                 self.last_ticks[lane] = self.subject.last_tick(ended.end, ended.tick(lane));
             }
         }
@@ -111,6 +117,7 @@ impl Runs<'_> {
     pub fn clear(&mut self) {
         self.last_faults.clear();
         self.unsupported.clear();
+        self.violations.clear();
         (self.verdicts, self.proven_loops) = Default::default();
     }
 }

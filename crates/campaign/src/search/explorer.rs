@@ -109,11 +109,14 @@ impl<'a> Explorer<'a> {
             *total += size(lanes);
         }
         totals.proven_hangs += size(runs.verdicts[Verdict::Hang as usize] & runs.proven_loops);
+        runs.violations
+            .iter()
+            .for_each(|&violation| totals.add_safety(violation));
         for &(feature, lanes) in &runs.unsupported {
             let first = runs.last_faults[lanes.trailing_zeros() as usize].fault;
             totals.add_unsupported(feature, size(lanes), parent.and(first));
         }
-        if self.pass.order < self.pass.options.order {
+        if self.pass.is_extended() {
             let horizon = self.pass.campaign.horizon;
             for lane in each_lane(runs.lanes_where(|verdict| !verdict.is_exploitable())) {
                 let (from, to) = (runs.resumed_at[lane], runs.last_ticks[lane]);

@@ -105,7 +105,7 @@ pub fn search(
             .filter(|subject| options.includes(subject.vector))
         {
             let mut summary = Summary::new(campaign, subject, options);
-            for order in 1..=options.order {
+            for order in 1..=options.order_of(subject.vector) {
                 Pass {
                     campaign,
                     subject,
@@ -123,7 +123,6 @@ pub fn search(
         format: FORMAT,
         complete: true,
         shard: options.shard,
-        order: options.order,
         builds: campaigns.iter().map(Campaign::summary).collect(),
         vectors,
     };
@@ -135,6 +134,11 @@ pub fn search(
 }
 
 impl Pass<'_> {
+    /// Whether another pass adds a fault to the runs of this one.
+    fn is_extended(self) -> bool {
+        self.order < self.options.order_of(self.subject.vector)
+    }
+
     fn run(
         self,
         summary: &mut Summary<'_>,

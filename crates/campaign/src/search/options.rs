@@ -5,14 +5,14 @@ use std::{num::NonZeroUsize, thread};
 use glitchwright_cpu::SimdLevel;
 use glitchwright_results::Shard;
 
-use crate::plan::{Plan, Vector};
+use crate::plan::Vector;
 
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The only vector to fault.
     pub vector: Option<String>,
-    /// Orders 1 to this are run. At most [`crate::limits::MAX_ORDER`].
-    pub order: u32,
+    /// In place of each vector's own. At most [`crate::limits::MAX_ORDER`].
+    pub order: Option<u32>,
     pub shard: Option<Shard>,
     /// Whether the listener hears of every run.
     pub all_runs: bool,
@@ -35,18 +35,25 @@ pub enum Verify {
     All,
 }
 
-impl Options {
+impl Default for Options {
     /// All of the campaign as its file describes it, as fast as this machine can.
-    pub fn new(plan: &Plan) -> Self {
+    fn default() -> Self {
         Self {
             vector: None,
-            order: plan.faults.order,
+            order: None,
             shard: None,
             all_runs: false,
             jobs: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             engine: Engine::Lanes(SimdLevel::best()),
             verify: Verify::Sample,
         }
+    }
+}
+
+impl Options {
+    /// Orders 1 to this are run.
+    pub fn order_of(&self, vector: &Vector) -> u32 {
+        self.order.unwrap_or(vector.order)
     }
 
     pub fn includes(&self, vector: &Vector) -> bool {

@@ -52,7 +52,10 @@ impl<'a> Summary<'a> {
                 .iter()
                 .len() as u64,
         };
-        self.orders.push(Totals::default());
+        self.orders.push(Totals {
+            safety: self.subject.judge.safety.blank_results(),
+            ..Totals::default()
+        });
         ticks * self.campaign.models.len() as u64
     }
 
@@ -189,6 +192,7 @@ fn order_results(order: u32, totals: &Totals, cut_by_horizon: u64) -> OrderResul
         outcomes,
         unconfirmed: totals.verdicts[Verdict::Unconfirmed as usize],
         cut_by_horizon,
+        safety: totals.safety,
         unsupported: unsupported.collect(),
     }
 }

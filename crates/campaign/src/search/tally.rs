@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use glitchwright_results::SafetyResults;
+
 use super::cause::Explanation;
 use crate::{Faults, Verdict};
 
@@ -25,6 +27,7 @@ pub(super) struct Totals {
     /// By the index of the verdict.
     pub verdicts: [u64; Verdict::ALL.len()],
     pub proven_hangs: u64,
+    pub safety: Option<SafetyResults>,
     /// For each feature, the runs that needed it and the first of them.
     pub unsupported: BTreeMap<&'static str, (u64, Faults)>,
     /// The ticks at which the next order adds a fault to these runs.
@@ -47,7 +50,15 @@ impl Totals {
         *first = example.min(first.clone());
     }
 
+    pub fn add_safety(&mut self, more: SafetyResults) {
+        self.safety = Some(self.safety.map_or(more, |safety| safety + more));
+    }
+
     pub fn add(&mut self, other: Self) {
+        other
+            .safety
+            .into_iter()
+            .for_each(|safety| self.add_safety(safety));
         for (total, runs) in self.verdicts.iter_mut().zip(other.verdicts) {
             *total += runs;
         }

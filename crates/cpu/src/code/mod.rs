@@ -43,6 +43,8 @@ pub(crate) enum Entry {
     /// It can run as a whole.
     Plain,
     Stop(usize),
+    /// A stop from this tick on, and plain code before.
+    LateStop(usize, u32),
     /// Its first instruction must go through [`crate::scalar::step`].
     Exact,
 }
@@ -52,6 +54,12 @@ pub(crate) struct Site {
     pub at: Location,
     /// The instructions of the block that come before this one.
     pub ticks: u32,
+}
+
+impl Entry {
+    fn can_run(self) -> bool {
+        matches!(self, Self::Plain | Self::LateStop(..))
+    }
 }
 
 impl Block {
@@ -78,19 +86,19 @@ impl Block {
                 if block.ticks > 0 {
                     break;
                 }
-                if block.entry == Entry::Plain {
+                if block.entry.can_run() {
                     block.entry = Entry::Exact;
                 }
             }
             block.remember_source(board, state, at.pc..decoded.next.pc);
             block.append(decoded);
-            let goes_on = block.entry == Entry::Plain && block.flow == Flow::Next;
+            let goes_on = block.entry.can_run() && block.flow == Flow::Next;
             let is_in_reach = block.next.pc.wrapping_sub(start.pc) < reach;
             if !goes_on || !is_in_reach || entry_at(board, block.next) != Entry::Plain {
                 break;
             }
         }
-        if reach != ONE_INSTRUCTION && block.entry == Entry::Plain {
+        if reach != ONE_INSTRUCTION && block.entry.can_run() {
             optimise::drop_dead_results(&mut block);
         }
         block
@@ -155,6 +163,10 @@ fn entry_at(board: &Board, at: Location) -> Entry {
     if at.has(!Location::IT_STATE) || board.writes_at(at.pc) {
         Entry::Exact
     } else {
-        board.stop_at(at.pc).map_or(Entry::Plain, Entry::Stop)
+        match board.stop_at(at.pc) {
+            None => Entry::Plain,
+            Some(stop) if stop.from == 0 => Entry::Stop(stop.index),
+            Some(stop) => Entry::LateStop(stop.index, stop.from),
+        }
     }
 }

@@ -191,6 +191,13 @@ impl<S: Simd> Inspect for Inspected<'_, S> {
         )
     }
 
+    fn word_of(&self, lane: usize, word: Word) -> u32 {
+        self.rows
+            .memory
+            .get(word)
+            .map_or_else(|| self.shared.word(word), |row| row.0[lane])
+    }
+
     fn tick(&self, lane: usize) -> u32 {
         self.rows[Slot::TICK].0[lane].wrapping_add(self.elapsed)
     }

@@ -105,6 +105,16 @@ impl<S: Simd> Scheduler<'_, '_, S> {
                 self.end(group.lanes, group.elapsed, End::Stop(stop));
                 return 0;
             }
+            Entry::LateStop(stop, from) => {
+                let is_early = self.rows[Slot::TICK]
+                    .map(|tick| (tick.wrapping_add(group.elapsed) < from).into());
+                let stopped = group.lanes & is_early.equal_to(simd, 0);
+                if stopped != 0 {
+                    self.end(stopped, group.elapsed, End::Stop(stop));
+                    self.resume(group.part(group.lanes & !stopped));
+                    return 0;
+                }
+            }
             Entry::Exact => {
                 exact.push(group);
                 return 1;

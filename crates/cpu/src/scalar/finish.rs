@@ -42,7 +42,11 @@ impl Machine<'_> {
         } = self;
         let block = code.get(board, state, state.location(), WHOLE);
         let fits = state.get(Slot::TICK) + block.ticks <= state.get(Slot::DEADLINE).min(*limit);
-        if block.entry == Entry::Plain && fits {
+        let is_plain = match block.entry {
+            Entry::LateStop(_, from) => state.get(Slot::TICK) < from,
+            entry => entry == Entry::Plain,
+        };
+        if is_plain && fits {
             let Err(index) = perform(board, state, block, 0) else {
                 state.go_to(successor(state, block));
                 state.take_ticks(block.ticks);

@@ -189,6 +189,10 @@ impl Inspect for Flat {
         }
     }
 
+    fn word_of(&self, _: usize, word: Word) -> u32 {
+        self.word(word)
+    }
+
     fn tick(&self, _: usize) -> u32 {
         self.get(Slot::TICK)
     }

@@ -24,8 +24,10 @@ pub(crate) fn arrive(board: &Board, state: &mut impl State, limit: u32) -> Conti
         let at = state.location();
         if !at.has(Location::ASLEEP) {
             make_delayed_writes(board, state);
-            if let Some(stop) = board.stop_at(at.pc) {
-                return Err(End::Stop(stop));
+            if let Some(stop) = board.stop_at(at.pc)
+                && state.get(Slot::TICK) >= stop.from
+            {
+                return Err(End::Stop(stop.index));
             }
         }
         if state.get(Slot::TICK) >= limit {

@@ -78,7 +78,9 @@ impl Core<'_> {
         for word in registers.chain(self.board.delayed_writes.iter().map(|write| write.done)) {
             self.state.set_word(word, 0);
         }
+        self.reset_devices();
         self.state.set(Slot::DEADLINE, NEVER);
+        self.poll_outside();
         match self.board.cpu {
             Cpu::Arm(model) => CortexM::new(self, model).reset(),
             Cpu::RiscV(_) => self.state.go_to(Location::at(self.board.reset & !1)),
@@ -142,12 +144,21 @@ impl Core<'_> {
     /// Finishes an exception return, brings timers up to date and takes a pending interrupt.
     pub fn poll(&mut self) -> Continues {
         match self.board.cpu {
-            Cpu::Arm(model) => CortexM::new(self, model).poll(),
-            Cpu::RiscV(has) => {
-                Hart::new(self, has).poll();
-                Ok(())
-            }
+            Cpu::Arm(model) => CortexM::new(self, model).poll()?,
+            Cpu::RiscV(has) => Hart::new(self, has).poll(),
         }
+        self.poll_outside();
+        Ok(())
+    }
+
+    /// While anything outside the core is still to change, a repeated state proves no hang.
+    fn poll_outside(&mut self) {
+        let next_stop = self.board.next_late_stop(self.state.get(Slot::TICK));
+        let next_change = self.play_script().min(next_stop.unwrap_or(NEVER));
+        self.state.set(
+            Slot::DEADLINE,
+            self.state.get(Slot::DEADLINE).min(next_change),
+        );
     }
 
     /// Has [`Self::poll`] run before the next tick.
@@ -164,7 +175,7 @@ impl Core<'_> {
     }
 
     /// The tick, for anything whose behaviour depends on it.
-    fn now(&mut self) -> u32 {
+    pub fn now(&mut self) -> u32 {
         self.update(CLOCK_READS, |reads| reads.wrapping_add(1));
         self.state.get(Slot::TICK)
     }

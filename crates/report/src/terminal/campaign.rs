@@ -10,6 +10,7 @@ use glitchwright_results::{Build, BuildSource, Evidence, Outcome, Results, Vecto
 use itertools::Itertools;
 
 use super::{
+    comparison,
     findings::FindingList,
     heat::HeatStrip,
     style::{self, BAD, BOLD, COMMAND, DIM, GOOD, Inert, WARNING, paint},
@@ -100,6 +101,14 @@ impl fmt::Display for Conclusion<'_> {
                 self.vector(f, build, source, vector)?;
             }
         }
+        if self.results.builds.len() > 1 {
+            writeln!(
+                f,
+                "\n{}\n\n{}",
+                paint(BOLD, "Exploitable runs by build"),
+                comparison::builds(self.results)
+            )?;
+        }
         writeln!(f, "\n{}", self.verdict())?;
         let (seconds, campaign) = (self.evidence.seconds, &self.evidence.campaign);
         let engine = campaign.engine.clone()
@@ -135,9 +144,12 @@ impl Conclusion<'_> {
             .chain([&vector.name])
             .map(Inert)
             .join(" / ");
-        let goal = match vector.forbid.as_slice() {
-            [] => "forbids no stop".to_owned(),
-            stops => format!("must not reach {}", stops.iter().map(Inert).format(" or ")),
+        let stops = vector.forbid.iter().map(Inert).join(" or ");
+        let goal = match (vector.forbid.is_empty(), vector.has_rules()) {
+            (true, false) => "forbids nothing".to_owned(),
+            (true, true) => "must keep its safety rules".to_owned(),
+            (false, false) => format!("must not reach {stops}"),
+            (false, true) => format!("must keep its safety rules and not reach {stops}"),
         };
         writeln!(
             f,
@@ -145,6 +157,9 @@ impl Conclusion<'_> {
             paint(BOLD, title),
             counts(vector)
         )?;
+        if let Some(mitigations) = comparison::mitigations(vector) {
+            writeln!(f, "{mitigations}\n")?;
+        }
         HeatStrip {
             models: &build.models,
             rows: &vector.first_order,
@@ -244,7 +259,11 @@ impl Conclusion<'_> {
 
 fn counts(vector: &VectorResults) -> Table {
     let occurs = |outcome: &Outcome| vector.orders.iter().any(|order| order.count(*outcome) > 0);
-    let is_goal = |outcome: &Outcome| *outcome == Outcome::SecBypass && !vector.forbid.is_empty();
+    let is_goal = |outcome: &Outcome| match outcome {
+        Outcome::SecBypass => !vector.forbid.is_empty(),
+        Outcome::SafetyViolation => vector.has_rules(),
+        _ => false,
+    };
     let outcomes = Outcome::ALL
         .into_iter()
         .filter(|outcome| occurs(outcome) || is_goal(outcome))

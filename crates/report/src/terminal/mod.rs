@@ -1,6 +1,7 @@
 //! Text for a terminal. It always carries colours, which the stream drops where they are unwanted.
 
 mod campaign;
+mod comparison;
 mod findings;
 mod heat;
 mod replay;

@@ -80,6 +80,10 @@ impl fmt::Display for Story<'_> {
             Count(replay.golden.1),
             Inert(&replay.golden.0)
         )?;
+        replay
+            .safety
+            .iter()
+            .try_for_each(|line| writeln!(f, "  {}", Inert(line)))?;
         differences(f, &replay.memory)
     }
 }

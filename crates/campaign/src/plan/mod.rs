@@ -1,9 +1,15 @@
 //! A campaign after checking: every name is resolved and every file is read.
 
+mod hardware;
+
 use std::sync::Arc;
 
 use glitchwright_cpu::{Patch, Setup};
 use miette::{NamedSource, SourceSpan};
+
+pub use hardware::{
+    Event, Hardware, InputRegister, Keyed, Mitigation, OutputRegister, Rule, Trip, Watchdog,
+};
 
 use crate::firmware::Firmware;
 
@@ -16,6 +22,8 @@ pub const DETECTED: &str = "detected";
 pub struct Plan {
     /// The name of this build, where several are compared.
     pub build: Option<String>,
+    /// The name of its `[[build]]` table, if it has one.
+    pub build_in_file: Option<String>,
     pub setup: Setup,
     /// Whether the memory map came from the firmware, because the file gave none.
     pub map_is_derived: bool,
@@ -25,6 +33,7 @@ pub struct Plan {
     pub outputs: Vec<Output>,
     /// Memory contents that must all hold for a forbidden stop to count as a bypass.
     pub confirm: Vec<Patch>,
+    pub hardware: Hardware,
     pub vectors: Vec<Vector>,
     pub faults: FaultSpace,
     pub firmware: Arc<Firmware>,
@@ -48,6 +57,8 @@ pub struct Input {
 pub struct Stop {
     pub name: String,
     pub addresses: Vec<u32>,
+    /// The first tick at which it counts.
+    pub from: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -67,6 +78,11 @@ pub struct Vector {
     pub expect: usize,
     /// Indices into [`Plan::stops`].
     pub forbid: Vec<usize>,
+    /// Ascending by tick.
+    pub events: Vec<Event>,
+    pub rules: Vec<Rule>,
+    /// The most faults in a run: its own `order`, or else that of `[faults]`.
+    pub order: u32,
     /// The value of `expect` in [`Plan::source`].
     pub span: SourceSpan,
 }

@@ -1,0 +1,264 @@
+//! The safety oracle's tables: `[inputs]`, `[outputs]`, `[watchdog]`, `[trip]`, and a vector's
+//! `events` and `rules`.
+
+use std::{collections::HashMap, ops::Range};
+
+use itertools::Itertools;
+
+use super::{
+    Problem,
+    error::Checked,
+    place,
+    schema::{self, File, List, Value, borrow, each, in_file_order, span_of},
+    spelling,
+    suggest::index_of,
+};
+use crate::{
+    firmware::Firmware,
+    limits::{MAX_EVENTS, MAX_REGISTERS, MAX_TICKS},
+    plan::{
+        Event, Hardware, InputRegister, Keyed, Mitigation, OutputRegister, Rule, Stop, Trip,
+        Watchdog,
+    },
+};
+
+fn word(what: &'static str, value: &Value) -> Checked<u32> {
+    Ok(spelling::number(what, value, 0..=u32::MAX.into())? as u32)
+}
+
+fn word_or(what: &'static str, value: &Option<Value>, default: u32) -> Checked<u32> {
+    value
+        .as_ref()
+        .map_or(Ok(default), |value| word(what, value))
+}
+
+pub(super) fn ticks(what: &'static str, value: &Value, least: u64) -> Checked<u32> {
+    Ok(spelling::number(what, value, least..=MAX_TICKS.into())? as u32)
+}
+
+struct Addresses<'a> {
+    firmware: &'a Firmware,
+    /// Who first named each address, and the reset value if the firmware can write it.
+    taken: HashMap<u32, (Range<usize>, Option<u32>)>,
+}
+
+enum Use {
+    Input,
+    Output { reset: u32 },
+    Key,
+}
+
+impl Addresses<'_> {
+    /// Outputs and keys can share a register, as fields of one control word do.
+    fn claim(&mut self, at: &Value, purpose: Use) -> Checked<u32> {
+        let address = place::resolve(self.firmware, &borrow(at))?.address;
+        place::aligned("the register's address", address, 4)
+            .map_err(|problem| problem.at(at.span()))?;
+        if self.taken.len() == MAX_REGISTERS {
+            return Err(Problem::TooMany {
+                what: "registers",
+                limit: MAX_REGISTERS,
+            }
+            .at(at.span()));
+        }
+        let reset = match purpose {
+            Use::Input => None,
+            Use::Output { reset } => Some(reset),
+            Use::Key => Some(
+                self.taken
+                    .get(&address)
+                    .and_then(|taken| taken.1)
+                    .unwrap_or(0),
+            ),
+        };
+        match self.taken.insert(address, (at.span(), reset)) {
+            Some((first, earlier)) if reset.is_none() || reset != earlier => {
+                Err(Problem::SharedRegister(address)
+                    .at(at.span())
+                    .and(first, "the same address"))
+            }
+            _ => Ok(address),
+        }
+    }
+
+    fn keyed(&mut self, keyed: &schema::Keyed) -> Checked<Keyed> {
+        Ok(Keyed {
+            address: self.claim(&keyed.at, Use::Key)?,
+            value: word("`value`", &keyed.value)?,
+        })
+    }
+}
+
+pub(super) fn check(file: &File, firmware: &Firmware) -> Checked<Hardware> {
+    let mut addresses = Addresses {
+        firmware,
+        taken: HashMap::new(),
+    };
+    let mut hardware = Hardware::default();
+    for (name, input) in in_file_order(&file.inputs) {
+        hardware.inputs.push(InputRegister {
+            name: spelling::name(name)?,
+            address: addresses.claim(&input.at, Use::Input)?,
+            value: word_or("`value`", &input.value, 0)?,
+        });
+    }
+    for (name, output) in in_file_order(&file.outputs) {
+        let (reset, safe) = (
+            word_or("`reset`", &output.reset, 0)?,
+            word("`safe`", &output.safe)?,
+        );
+        let mask = word_or("`mask`", &output.mask, u32::MAX)?;
+        if mask == 0 || safe & !mask != 0 {
+            return Err(Problem::SafeOutsideMask { safe, mask }.at(output.safe.span()));
+        }
+        let address = addresses.claim(&output.at, Use::Output { reset })?;
+        hardware.outputs.push(OutputRegister {
+            name: spelling::name(name)?,
+            address,
+            reset,
+            safe,
+            mask,
+        });
+    }
+    if let Some(watchdog) = &file.watchdog {
+        hardware.watchdog = Some(Watchdog {
+            feed: addresses.keyed(&watchdog.feed)?,
+            timeout: ticks("`timeout`", &watchdog.timeout, 1)?,
+            mitigation: mitigation(&hardware, &watchdog.forces, watchdog.enabled)?,
+        });
+    }
+    if let Some(trip) = &file.trip {
+        hardware.trip = Some(Trip {
+            input: index_of(
+                "input",
+                &borrow(&trip.input),
+                hardware.inputs.iter().map(|input| &input.name),
+            )?,
+            above: word("`above`", &trip.above)?,
+            latency: ticks("`latency`", &trip.latency, 0)?,
+            arm: trip
+                .arm
+                .as_ref()
+                .map(|arm| addresses.keyed(arm))
+                .transpose()?,
+            mitigation: mitigation(&hardware, &trip.forces, trip.enabled)?,
+        });
+    }
+    Ok(hardware)
+}
+
+fn mitigation(
+    hardware: &Hardware,
+    forces: &List<String>,
+    enabled: Option<bool>,
+) -> Checked<Mitigation> {
+    let names = hardware.outputs.iter().map(|output| &output.name);
+    let forces = match forces {
+        None => (0..hardware.outputs.len()).collect(),
+        Some(_) if each(forces).next().is_none() => {
+            return Err(Problem::Empty("`forces`").at(span_of(forces)));
+        }
+        Some(_) => each(forces)
+            .map(|name| index_of("output", &name, names.clone()))
+            .try_collect()?,
+    };
+    Ok(Mitigation {
+        forces,
+        is_enabled: enabled.unwrap_or(true),
+    })
+}
+
+/// The vector's events, ascending by tick, and its rules.
+pub(super) fn script(
+    vector: &schema::Vector,
+    hardware: &Hardware,
+    stops: &[Stop],
+) -> Checked<(Vec<Event>, Vec<Rule>)> {
+    let (mut events, mut named, mut moments) = (
+        Vec::new(),
+        Vec::<(&schema::Text, u32)>::new(),
+        HashMap::new(),
+    );
+    for spelled in each(&vector.events) {
+        let schema::Event {
+            name,
+            tick,
+            input,
+            value,
+        } = spelled.get_ref();
+        if events.len() == MAX_EVENTS {
+            return Err(Problem::TooMany {
+                what: "events in a vector",
+                limit: MAX_EVENTS,
+            }
+            .at(spelled.span()));
+        }
+        let event = Event {
+            tick: ticks("`tick`", tick, 0)?,
+            input: index_of(
+                "input",
+                &borrow(input),
+                hardware.inputs.iter().map(|input| &input.name),
+            )?,
+            value: word("`value`", value)?,
+        };
+        if let Some(first) = moments.insert((event.tick, event.input), tick.span()) {
+            return Err(Problem::SimultaneousEvents(input.to_string())
+                .at(tick.span())
+                .and(first, "the first"));
+        }
+        if let Some(name) = name {
+            if let Some((first, _)) = named.iter().find(|(other, _)| *other == name) {
+                return Err(Problem::Duplicate {
+                    what: "events",
+                    name: name.to_string(),
+                }
+                .at(name.span())
+                .and(first.span(), "the first"));
+            }
+            named.push((name, event.tick));
+        }
+        events.push(event);
+    }
+    events.sort_by_key(|event| event.tick);
+
+    let mut rules = Vec::new();
+    for spelled in each(&vector.rules) {
+        let schema::Rule {
+            after,
+            output,
+            within,
+        } = spelled.get_ref();
+        if rules.len() == MAX_REGISTERS {
+            return Err(Problem::TooMany {
+                what: "rules in a vector",
+                limit: MAX_REGISTERS,
+            }
+            .at(spelled.span()));
+        }
+        let event = after.as_ref().map(|name| {
+            index_of(
+                "event",
+                &borrow(name),
+                named.iter().map(|(name, _)| name.get_ref()),
+            )
+        });
+        let start = event.transpose()?.map_or(0, |index| named[index].1);
+        let deadline = (start + ticks("`within`", within, 0)?).min(MAX_TICKS);
+        if let Some(stop) = stops.iter().find(|stop| (1..deadline).contains(&stop.from)) {
+            let problem = Problem::DeadlineAfterStop {
+                deadline,
+                stop: stop.name.clone(),
+                from: stop.from,
+            };
+            return Err(problem.at(within.span()));
+        }
+        let output = index_of(
+            "output",
+            &borrow(output),
+            hardware.outputs.iter().map(|output| &output.name),
+        )?;
+        rules.push(Rule { output, deadline });
+    }
+    Ok((events, rules))
+}

@@ -1,0 +1,113 @@
+//! What the safety oracle drives and watches.
+
+use glitchwright_cpu::DeviceRegister;
+use itertools::Itertools;
+
+/// The registers that the harness drives or watches, and the mitigations among them.
+#[derive(Clone, Debug, Default)]
+pub struct Hardware {
+    pub inputs: Vec<InputRegister>,
+    pub outputs: Vec<OutputRegister>,
+    pub watchdog: Option<Watchdog>,
+    pub trip: Option<Trip>,
+}
+
+#[derive(Clone, Debug)]
+pub struct InputRegister {
+    pub name: String,
+    pub address: u32,
+    /// Until an event changes it.
+    pub value: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct OutputRegister {
+    pub name: String,
+    pub address: u32,
+    pub reset: u32,
+    /// What the bits in `mask` are in the safe state.
+    pub safe: u32,
+    pub mask: u32,
+}
+
+/// A register, and the value whose writing means something.
+#[derive(Clone, Copy, Debug)]
+pub struct Keyed {
+    pub address: u32,
+    pub value: u32,
+}
+
+/// Hardware that, once it fires, holds outputs in their safe state for good.
+#[derive(Clone, Debug)]
+pub struct Mitigation {
+    /// Indices into [`Hardware::outputs`].
+    pub forces: Vec<usize>,
+    /// If not, it is only measured.
+    pub is_enabled: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Watchdog {
+    pub feed: Keyed,
+    pub timeout: u32,
+    pub mitigation: Mitigation,
+}
+
+#[derive(Clone, Debug)]
+pub struct Trip {
+    /// An index into [`Hardware::inputs`].
+    pub input: usize,
+    pub above: u32,
+    pub latency: u32,
+    /// Without this it is armed from reset.
+    pub arm: Option<Keyed>,
+    pub mitigation: Mitigation,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Event {
+    pub tick: u32,
+    /// An index into [`Hardware::inputs`].
+    pub input: usize,
+    pub value: u32,
+}
+
+/// From `deadline` on, the output must be in its safe state.
+#[derive(Clone, Copy, Debug)]
+pub struct Rule {
+    /// An index into [`Hardware::outputs`].
+    pub output: usize,
+    pub deadline: u32,
+}
+
+impl Hardware {
+    /// One for each address.
+    pub fn registers(&self) -> Vec<DeviceRegister> {
+        let register = |address, reset, is_writable| DeviceRegister {
+            address,
+            reset,
+            is_writable,
+        };
+        let inputs = self
+            .inputs
+            .iter()
+            .map(|input| register(input.address, input.value, false));
+        let outputs = self
+            .outputs
+            .iter()
+            .map(|output| register(output.address, output.reset, true));
+        let keyed = [
+            self.watchdog.as_ref().map(|watchdog| watchdog.feed),
+            self.trip.as_ref().and_then(|trip| trip.arm),
+        ];
+        let keyed = keyed
+            .into_iter()
+            .flatten()
+            .map(|keyed| register(keyed.address, 0, true));
+        inputs
+            .chain(outputs)
+            .chain(keyed)
+            .unique_by(|register| register.address)
+            .collect()
+    }
+}
