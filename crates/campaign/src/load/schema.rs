@@ -169,6 +169,14 @@ pub struct Vector {
     pub forbid: List<String>,
     pub events: List<Event>,
     pub rules: List<Rule>,
+    #[serde(default)]
+    pub faults: VectorFaults,
+}
+
+/// In a table of its own, so that an `order` under a forgotten `[faults]` heading is an error.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table such as `{ order = 3 }`")]
+pub struct VectorFaults {
     pub order: Option<Value>,
 }
 

@@ -205,7 +205,7 @@ impl<'a, 'files> Checker<'a, 'files> {
         Ok(Vector {
             events,
             rules,
-            order: faults::order(&vector.order)?.unwrap_or(shared.order),
+            order: faults::order(&vector.faults.order)?.unwrap_or(shared.order),
             name,
             writes,
             expect,

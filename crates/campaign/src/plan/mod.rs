@@ -81,7 +81,7 @@ pub struct Vector {
     /// Ascending by tick.
     pub events: Vec<Event>,
     pub rules: Vec<Rule>,
-    /// The most faults in a run: its own `order`, or else that of `[faults]`.
+    /// The most faults in a run: its own `faults.order`, or else the campaign's.
     pub order: u32,
     /// The value of `expect` in [`Plan::source`].
     pub span: SourceSpan,

@@ -76,3 +76,42 @@ pub(super) fn check_all(
         |checked| checked,
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use crate::{
+        Campaign,
+        plan::Plan,
+        search::{Options, SearchError, Verify, search},
+    };
+
+    #[test]
+    fn a_ladder_of_another_input_is_caught_and_a_run_is_named() {
+        let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/cases/boot-m3-O2.toml");
+        let plan = Plan::load(&file).unwrap();
+        let mut campaign = Campaign::prepare(&plan).unwrap();
+        let [valid, forged] = &mut campaign.subjects[..] else {
+            panic!("the case has two vectors")
+        };
+        std::mem::swap(&mut valid.golden, &mut forged.golden);
+
+        for verify in [Verify::Sample, Verify::All] {
+            let options = Options {
+                vector: Some("forged".to_owned()),
+                verify,
+                ..Options::default()
+            };
+            let searched = search(std::slice::from_ref(&campaign), &options, &mut ());
+            let Err(SearchError::Disagreement(disagreement)) = searched else {
+                panic!("{verify:?} missed it")
+            };
+            let message = disagreement.to_string();
+            assert!(
+                message.contains("`skip:") && message.contains("vector `forged`"),
+                "{message}"
+            );
+        }
+    }
+}

@@ -161,6 +161,7 @@ impl Program {
             stops: vec![(address("done"), 0), (address("beyond"), 1)],
             writes,
             delayed_writes: Vec::new(),
+            ..Harness::default()
         };
         let trace = golden_trace(&Board::new(&setup, &harness));
         let trigger = trace[rng.usize(..trace.len())];

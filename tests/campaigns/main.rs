@@ -1,0 +1,11 @@
+//! The command as users run it, on the stored cases and on firmware that each test builds.
+
+mod answers;
+mod builds;
+mod causes;
+mod command_line;
+mod lies;
+mod pitfalls;
+mod reproducible;
+mod safety;
+mod support;
