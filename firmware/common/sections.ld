@@ -17,6 +17,11 @@ SECTIONS {
     } > ram AT > flash
     data_load = LOADADDR(.data);
 
+    /* Last in flash, so that linking it moves nothing else. */
+    .detected : ALIGN(4) {
+        *(.detected)
+    } > flash AT > flash
+
     .bss (NOLOAD) : ALIGN(4) {
         bss_start = .;
         *(.bss .bss.* .sbss .sbss.*)

@@ -8,7 +8,7 @@
 _Static_assert(KEY_SIZE + TAGGED_SIZE <= SHA256_MAX_MESSAGE, "the message must fit one block");
 
 NOINIT struct image image;
-uint32_t minimum_version = 12;
+uint32_t minimum_version = MINIMUM_VERSION;
 volatile uint32_t reason;
 
 /* Public, and only for this example. Hashing the key first is sound only because every message

@@ -7,6 +7,7 @@
 #include "sha256.h"
 
 #define IMAGE_MAGIC 0x4d495747u /* "GWIM" */
+#define MINIMUM_VERSION 12
 
 /* Little-endian, with no padding. */
 struct image {

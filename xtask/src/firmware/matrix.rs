@@ -12,15 +12,19 @@ struct Target {
     sources: &'static [&'static str],
 }
 
+const STUDY_VARIANTS: &[&str] = &["base", "hardened", "mended"];
+const STUDY_LEVELS: &[&str] = &["O0", "O2", "Os"];
+
 const TARGETS: &[Target] = &[
     Target {
         name: "secure-boot",
-        variants: &["base"],
-        levels: &["O2"],
+        variants: STUDY_VARIANTS,
+        levels: STUDY_LEVELS,
         sources: &[
             "common/boot.c",
             "secure-boot/image.c",
             "secure-boot/sha256.c",
+            "common/detected.c",
         ],
     },
     Target {

@@ -1,0 +1,54 @@
+/* The hardened verifier, mended where the study broke it.
+ *
+ * There, branches decided and the counter only recorded that control had come by. Here the results
+ * themselves add up to a signature, and the image's entry point is stored less the right signature.
+ * Skipping a branch gains nothing: the address to jump to exists only once every check has passed. */
+#include "boot.h"
+#include "checks.h"
+
+/* A fault can forge one result, so this many are needed for a bypass. */
+#define ROUNDS 3u
+#define CHECKS 3u
+#define RIGHT_SIGNATURE (ROUNDS * CHECKS * PASSED)
+
+static volatile uint32_t signature;
+static const volatile uintptr_t sealed_entry = (uintptr_t)boot_image - RIGHT_SIGNATURE;
+
+/* The branch only names the reason for a refusal. */
+__attribute__((noipa)) static void require(uint32_t result, enum refusal refusal)
+{
+    signature += result;
+    if (result != PASSED) {
+        reason = refusal;
+        verdict = VERDICT_REFUSED;
+        refuse_image();
+    }
+}
+
+__attribute__((noipa)) static void verify_header(void)
+{
+    require(check_magic(&image), REFUSAL_MAGIC);
+    require(check_version(&image), REFUSAL_VERSION);
+}
+
+__attribute__((noipa)) static void verify_tag(const uint8_t expected[SHA256_DIGEST_SIZE])
+{
+    require(check_tag(&image, expected), REFUSAL_TAG);
+}
+
+int main(void)
+{
+    for (uint32_t round = 0; round < ROUNDS; round++)
+        verify_header();
+
+    uint8_t expected[SHA256_DIGEST_SIZE];
+    compute_tag(&image, expected);
+    for (uint32_t round = 0; round < ROUNDS; round++)
+        verify_tag(expected);
+
+    if (signature != RIGHT_SIGNATURE)
+        fault_detected();
+    verdict = VERDICT_ACCEPTED;
+    ((void (*)(void))(sealed_entry + signature))();
+    fault_detected();
+}
