@@ -28,6 +28,12 @@ const TARGETS: &[Target] = &[
         ],
     },
     Target {
+        name: "motor-supervisor",
+        variants: STUDY_VARIANTS,
+        levels: STUDY_LEVELS,
+        sources: &["motor-supervisor/control.c", "common/detected.c"],
+    },
+    Target {
         name: "fail-open",
         variants: &["base"],
         levels: &["O2"],
