@@ -67,12 +67,12 @@ fn replay_tells_where_the_run_leaves_the_golden_one_and_how_it_ends() {
 #[test]
 fn mistakes_in_the_file_point_at_their_line_and_suggest_the_remedy() {
     for (old, new, line, remedy) in [
-        ("horizon", "horizont", 41, "`horizon`"),
+        ("horizon", "horizont", 40, "`horizon`"),
         ("boot_image", "boot_imgae", 20, "`boot_image`"),
         (
             "boot-forged.bin",
             "missing.bin",
-            34,
+            33,
             "relative to the campaign file",
         ),
         ("boot-m3-O2.elf", "boot-rv32i-O2.elf", 5, "cpu = \"rv32i\""),

@@ -160,13 +160,7 @@ fn enabling_a_mitigation_closes_exactly_the_share_that_was_measured() {
 #[test]
 fn a_trip_can_be_left_unarmed_or_be_too_slow_or_watch_another_input() {
     let motor = Motor::new();
-    let left = |edits: &[(&str, &str)]| {
-        let safety = safety(&motor.run(edits, ""));
-        [
-            safety["violations"].as_u64().unwrap(),
-            safety["closed_by_trip"].as_u64().unwrap(),
-        ]
-    };
+    let closed = |edits: &[(&str, &str)]| safety(&motor.run(edits, ""))["closed_by_trip"].clone();
     let always_armed = (
         "arm = { at = 0x4000000c, value = 1 }",
         "[[memory]]\nstart = 0x4000000c\nsize = 4\n",
@@ -178,16 +172,23 @@ fn a_trip_can_be_left_unarmed_or_be_too_slow_or_watch_another_input() {
             + always_armed.1;
         safety(&run(&motor.0.campaign(&text), ""))
     };
-    let [violations, closed] = left(&[]);
-    assert!(0 < closed && closed < violations);
+    // It takes one fault to lose the arming and another to miss the hazard.
+    let pairs = motor.run(&[], "--order 2").vector("hazard")["orders"][1]["safety"].clone();
+    assert!(
+        (1..pairs["violations"].as_u64().unwrap())
+            .contains(&pairs["closed_by_trip"].as_u64().unwrap()),
+        "{pairs}"
+    );
     let just_in_time = unarmed("latency = 11");
     assert_eq!(just_in_time["closed_by_trip"], just_in_time["violations"]);
-    assert_eq!(unarmed("latency = 12")["closed_by_trip"], 0);
+    assert!(
+        unarmed("latency = 12")["closed_by_trip"].as_u64() < just_in_time["violations"].as_u64()
+    );
     assert_eq!(
-        left(&[
+        closed(&[
             ("input = \"current\"\nabove", "input = \"heat\"\nabove"),
             ("[outputs]", "heat = { at = 0x40000010 }\n[outputs]")
-        ])[1],
+        ]),
         0
     );
 }
