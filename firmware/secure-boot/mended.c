@@ -36,7 +36,7 @@ __attribute__((noipa)) static void verify_tag(const uint8_t expected[SHA256_DIGE
     require(check_tag(&image, expected), REFUSAL_TAG);
 }
 
-int main(void)
+__attribute__((no_reorder)) int main(void)
 {
     for (uint32_t round = 0; round < ROUNDS; round++)
         verify_header();
@@ -51,4 +51,11 @@ int main(void)
     verdict = VERDICT_ACCEPTED;
     ((void (*)(void))(sealed_entry + signature))();
     fault_detected();
+}
+
+/* The linker puts boot_image next, and a skip of main's last instruction would run on into it.
+ * These words are invalid on both CPUs, and too many for three faults to skip. */
+__attribute__((section(".text.barrier"), used, naked, no_reorder)) static void barrier(void)
+{
+    __asm__(".fill 13, 4, 0xffffffff");
 }
