@@ -33,19 +33,28 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// Runs the controls of each plan, and shows them.
     pub fn prepare(plans: &'a [Plan], options: &'a Options) -> Result<Self, Failure> {
-        let started = (jiff::Timestamp::now(), Instant::now());
-        let campaigns: Vec<_> = plans.iter().map(Campaign::prepare).try_collect()?;
-        for campaign in &campaigns {
+        let session = Self::new(plans, options)?;
+        for campaign in &session.campaigns {
             console::show(Preamble {
                 build: &campaign.summary(),
                 source: &source(campaign.plan),
             });
         }
+        Ok(session)
+    }
+
+    /// Runs the controls of each plan.
+    pub fn new(plans: &'a [Plan], options: &'a Options) -> Result<Self, Failure> {
+        let started = (jiff::Timestamp::now(), Instant::now());
         Ok(Self {
-            campaigns,
+            campaigns: plans.iter().map(Campaign::prepare).try_collect()?,
             options,
             started,
         })
+    }
+
+    pub fn campaigns(&self) -> &[Campaign<'a>] {
+        &self.campaigns
     }
 
     /// No file is published, and no earlier one is touched, until the self-check has passed.

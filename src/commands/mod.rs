@@ -3,6 +3,7 @@
 mod demo;
 mod replay;
 mod run;
+mod study;
 
 use crate::exit::{Failure, Status};
 
@@ -14,6 +15,8 @@ pub enum Command {
     Run(run::Run),
     /// Show how one faulted run leaves the golden run and reaches its end
     Replay(replay::Replay),
+    /// Measure countermeasures on a built-in secure-boot verifier and motor supervisor
+    Study(study::Study),
 }
 
 impl Command {
@@ -22,6 +25,7 @@ impl Command {
             Self::Demo(command) => command.execute(),
             Self::Run(command) => command.execute(),
             Self::Replay(command) => command.execute(),
+            Self::Study(command) => command.execute(),
         }
     }
 }

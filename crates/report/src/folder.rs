@@ -13,9 +13,21 @@ pub const EVIDENCE: &str = "evidence.json";
 pub const EXPLOITABLE: &str = "exploitable.csv";
 pub const UNCONFIRMED: &str = "unconfirmed.csv";
 pub const ALL_RUNS: &str = "runs.csv";
+pub const STUDY_CSV: &str = "study.csv";
+pub const STUDY_TABLES: &str = "study.md";
+pub const STUDY_FIGURE: &str = "study.svg";
 
 /// Every file that a run may leave.
-const FILES: [&str; 5] = [RESULTS, EVIDENCE, EXPLOITABLE, UNCONFIRMED, ALL_RUNS];
+const FILES: [&str; 8] = [
+    RESULTS,
+    EVIDENCE,
+    EXPLOITABLE,
+    UNCONFIRMED,
+    ALL_RUNS,
+    STUDY_CSV,
+    STUDY_TABLES,
+    STUDY_FIGURE,
+];
 
 pub struct Folder(PathBuf);
 

@@ -2,6 +2,7 @@
 
 pub mod folder;
 pub mod run_list;
+pub mod study;
 pub mod terminal;
 mod words;
 

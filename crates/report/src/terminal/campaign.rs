@@ -109,6 +109,17 @@ impl fmt::Display for Conclusion<'_> {
                 comparison::builds(self.results)
             )?;
         }
+        self.write_totals(f)
+    }
+}
+
+impl Conclusion<'_> {
+    /// The closing lines alone.
+    pub fn totals(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| self.write_totals(f))
+    }
+
+    fn write_totals(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "\n{}", self.verdict())?;
         let (seconds, campaign) = (self.evidence.seconds, &self.evidence.campaign);
         let engine = campaign.engine.clone()
@@ -128,9 +139,7 @@ impl fmt::Display for Conclusion<'_> {
         writeln!(f, "Results are in {}", Inert(self.folder.to_string_lossy()))?;
         writeln!(f, "\n{}", paint(DIM, wrapped("", CAVEAT)))
     }
-}
 
-impl Conclusion<'_> {
     fn vector(
         &self,
         f: &mut fmt::Formatter<'_>,

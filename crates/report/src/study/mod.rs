@@ -1,0 +1,172 @@
+//! The reference study's results, arranged by target, variant, optimisation level and CPU.
+
+mod figure;
+mod markdown;
+mod tables;
+
+use std::io::{self, Write};
+
+use glitchwright_results::{Build, OrderResults, Outcome, Results, SafetyResults, VectorResults};
+
+use crate::folder::{self, Draft, Folder};
+pub use markdown::Section;
+
+/// A build's place in the matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label {
+    pub target: &'static str,
+    pub variant: &'static str,
+    pub level: &'static str,
+    pub cpu: &'static str,
+}
+
+pub struct Study<'a> {
+    entries: Vec<Entry<'a>>,
+}
+
+/// One build, with everything that was run on it.
+struct Entry<'a> {
+    label: Label,
+    build: &'a Build,
+    /// The instructions that one boot or one control cycle takes.
+    work: u32,
+    passes: Vec<Pass<'a>>,
+}
+
+/// The runs of one vector at one order.
+#[derive(Clone, Copy)]
+struct Pass<'a> {
+    vector: &'a VectorResults,
+    results: &'a OrderResults,
+    horizon: u32,
+}
+
+impl<'a> Study<'a> {
+    /// `builds` has a label and the work for each of [`Results::builds`]. Where a label comes
+    /// again, that is a search under a nearer horizon, and only its further orders are taken.
+    pub fn new(results: &'a Results, builds: impl IntoIterator<Item = (Label, u32)>) -> Self {
+        let mut entries: Vec<Entry<'a>> = Vec::new();
+        for (build, (label, work)) in results.builds.iter().zip(builds) {
+            let passes = results.vectors_of(build).flat_map(|vector| {
+                vector.orders.iter().map(move |results| Pass {
+                    vector,
+                    results,
+                    horizon: build.horizon,
+                })
+            });
+            match entries.iter_mut().find(|entry| entry.label == label) {
+                Some(entry) => {
+                    for pass in passes {
+                        if entry.pass(&pass.vector.name, pass.results.order).is_none() {
+                            entry.passes.push(pass);
+                        }
+                    }
+                }
+                None => entries.push(Entry {
+                    label,
+                    build,
+                    work,
+                    passes: passes.collect(),
+                }),
+            }
+        }
+        Self { entries }
+    }
+
+    pub fn publish(&self, folder: &Folder) -> io::Result<()> {
+        let mut drafts = [
+            folder::STUDY_CSV,
+            folder::STUDY_TABLES,
+            folder::STUDY_FIGURE,
+        ]
+        .into_iter()
+        .map(|name| folder.draft(name))
+        .collect::<io::Result<Vec<_>>>()?;
+        self.write_csv(&mut drafts[0])?;
+        write!(drafts[1], "{}", markdown::Page(self))?;
+        write!(drafts[2], "{}", figure::Figure(self))?;
+        drafts.into_iter().try_for_each(Draft::publish)
+    }
+
+    fn write_csv(&self, file: impl Write) -> io::Result<()> {
+        const COLUMNS: &str = "target,variant,level,cpu,vector,order,runs,exploitable,unconfirmed,\
+            horizon,cut_by_horizon,golden_instructions,image_bytes,stopped_responding,kept_feeding,\
+            closed_by_watchdog,closed_by_trip,closed_by_either";
+        let mut writer = csv::Writer::from_writer(file);
+        writer.write_record(COLUMNS.split(',').chain(Outcome::ALL.map(Outcome::name)))?;
+        for Entry {
+            label,
+            build,
+            passes,
+            ..
+        } in &self.entries
+        {
+            for pass in passes {
+                let (vector, results) = (pass.vector, pass.results);
+                writer.serialize((
+                    [label.target, label.variant, label.level, label.cpu],
+                    (&vector.name, results.order),
+                    [results.runs, results.exploitable(), results.unconfirmed],
+                    (pass.horizon, results.cut_by_horizon),
+                    (vector.golden.instructions, build.image_bytes),
+                    results.safety.map_or([None; 5], |safety| {
+                        [
+                            safety.stopped_responding,
+                            safety.kept_feeding,
+                            safety.closed_by_watchdog,
+                            safety.closed_by_trip,
+                            safety.closed_by_either,
+                        ]
+                    }),
+                    Outcome::ALL.map(|outcome| results.count(outcome)),
+                ))?;
+            }
+        }
+        writer.flush()
+    }
+}
+
+impl<'a> Entry<'a> {
+    fn pass(&self, vector: &str, order: u32) -> Option<Pass<'a>> {
+        let mut passes = self.passes.iter().copied();
+        passes.find(|pass| pass.vector.name == vector && pass.results.order == order)
+    }
+
+    /// The passes in which a run could be exploitable.
+    fn attacks(&self) -> impl Iterator<Item = Pass<'a>> {
+        let passes = self.passes.iter().copied();
+        passes.filter(|pass| pass.vector.can_be_exploited())
+    }
+
+    fn single_faults(&self) -> impl Iterator<Item = Pass<'a>> {
+        self.attacks().filter(|pass| pass.results.order == 1)
+    }
+
+    fn exploitable_single_faults(&self) -> u64 {
+        let passes = self.single_faults();
+        passes.map(|pass| pass.results.exploitable()).sum()
+    }
+
+    /// Of single faults, over all vectors. `None` for a target with no safety rules.
+    fn safety(&self) -> Option<SafetyResults> {
+        let each = self.single_faults().filter_map(|pass| pass.results.safety);
+        each.reduce(|sum, safety| sum + safety)
+    }
+
+    /// Bounds on the fewest faults that break the build. Only an order that was tried on every
+    /// vector, up to the default horizon, can raise the lower one.
+    fn fewest_faults(&self) -> (u32, Option<u32>) {
+        let broken = self.attacks().filter(|pass| pass.results.exploitable() > 0);
+        let most = broken.map(|pass| pass.results.order).min();
+        let holds_at = |order| {
+            self.single_faults().all(|single| {
+                self.pass(&single.vector.name, order).is_some_and(|pass| {
+                    pass.horizon == self.build.horizon && pass.results.exploitable() == 0
+                })
+            })
+        };
+        let tried = 1..=self.passes.len() as u32;
+        let held = tried.take_while(|&order| holds_at(order)).count();
+        (held as u32 + 1, most)
+    }
+}
