@@ -22,6 +22,8 @@ use glitchwright_results::{FORMAT, Hangs, Results, SelfCheck};
 use miette::Diagnostic;
 
 pub use options::{Engine, Options, Verify};
+pub use parallel::in_order;
+pub use sample::{SEED, Sample};
 pub use self_check::Disagreement;
 
 use self::{explorer::Explorer, summary::Summary, units::Units};

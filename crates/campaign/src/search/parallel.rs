@@ -10,7 +10,7 @@ use std::{
 const LEAD_PER_THREAD: usize = 32;
 
 /// Each thread makes its own `W`. An error from `take` stops the work.
-pub(super) fn in_order<I, W, R, E>(
+pub fn in_order<I, W, R, E>(
     threads: NonZeroUsize,
     items: I,
     new_worker: impl Fn() -> W + Sync,

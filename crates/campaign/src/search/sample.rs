@@ -9,7 +9,7 @@ use rustc_hash::FxSeededState;
 
 use crate::Faults;
 
-pub(super) const SEED: u64 = 0x676c_6974;
+pub const SEED: u64 = 0x676c_6974;
 
 /// A run's place in the draw: the lowest are taken.
 pub(super) fn rank(run: &impl Hash) -> u64 {
@@ -18,7 +18,7 @@ pub(super) fn rank(run: &impl Hash) -> u64 {
     hasher.hash_one(hasher.hash_one(run))
 }
 
-pub(super) struct Sample {
+pub struct Sample {
     size: usize,
     lowest: BinaryHeap<(u64, Faults)>,
 }
