@@ -57,6 +57,19 @@ impl Out {
             false => Err(OutError::Taken(folder.path().to_owned())),
         }
     }
+
+    /// As [`Self::claim`], for a command that writes one file and leaves the others alone.
+    pub fn claim_file(
+        &self,
+        folder: &Folder,
+        name: &str,
+        is_of_this_run: impl FnOnce() -> bool,
+    ) -> Result<(), OutError> {
+        let is_free = self.overwrite || !folder.path().join(name).exists() || is_of_this_run();
+        is_free
+            .then_some(())
+            .ok_or_else(|| OutError::Taken(folder.path().to_owned()))
+    }
 }
 
 fn new_folder(name: &str) -> io::Result<PathBuf> {

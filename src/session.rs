@@ -143,7 +143,7 @@ impl<'a> Session<'a> {
     }
 }
 
-fn source(plan: &Plan) -> BuildSource {
+pub fn source(plan: &Plan) -> BuildSource {
     BuildSource {
         file: plan.source.name().to_owned(),
         build: plan.build_in_file.clone(),

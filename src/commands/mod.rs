@@ -1,6 +1,8 @@
 //! One module for each subcommand: its arguments, and what it does with them.
 
+mod crosscheck;
 mod demo;
+mod extent;
 mod replay;
 mod run;
 mod study;
@@ -17,6 +19,8 @@ pub enum Command {
     Replay(replay::Replay),
     /// Measure countermeasures on a built-in secure-boot verifier and motor supervisor
     Study(study::Study),
+    /// Make a campaign's runs on QEMU, Unicorn or a GDB server too, and compare
+    Crosscheck(crosscheck::Crosscheck),
 }
 
 impl Command {
@@ -26,6 +30,7 @@ impl Command {
             Self::Run(command) => command.execute(),
             Self::Replay(command) => command.execute(),
             Self::Study(command) => command.execute(),
+            Self::Crosscheck(command) => command.execute(),
         }
     }
 }

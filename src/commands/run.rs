@@ -1,8 +1,7 @@
-use std::{num::NonZeroUsize, path::PathBuf};
+use std::path::PathBuf;
 
 use clap::ValueEnum;
 use glitchwright_campaign::{
-    limits::{MAX_JOBS, MAX_ORDER},
     plan::Plan,
     search::{Engine, Options, Verify},
 };
@@ -11,6 +10,7 @@ use glitchwright_report::terminal::Conclusion;
 use glitchwright_results::Shard;
 use itertools::Itertools;
 
+use super::extent::Extent;
 use crate::{
     console,
     exit::{self, Failure, Status},
@@ -34,12 +34,8 @@ pub struct Run {
     /// Run only this one of the file's builds
     #[arg(long, value_name = "NAME")]
     build: Option<String>,
-    /// Fault only this vector; the others still run once, as controls
-    #[arg(long, value_name = "NAME")]
-    vector: Option<String>,
-    /// Try up to N faults in one run [default: the campaign's `order`]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_ORDER.into()))]
-    order: Option<u32>,
+    #[command(flatten)]
+    extent: Extent,
     /// Make only part I of N: the runs whose first fault is at every Nth tick
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<Shard>,
@@ -49,9 +45,6 @@ pub struct Run {
     /// Which runs to make again from reset before anything is reported
     #[arg(long, value_enum, default_value_t)]
     verify: Checked,
-    /// Threads [default: one for each core]
-    #[arg(long, short, value_name = "N", value_parser = jobs)]
-    jobs: Option<NonZeroUsize>,
     /// The results are the same on either
     #[arg(long, value_enum, default_value_t)]
     engine: EngineName,
@@ -104,16 +97,10 @@ impl Run {
     }
 
     fn options(&self, plan: &Plan) -> Result<Options, Failure> {
-        if let Some(name) = &self.vector {
-            plan.vector_named(name)?;
-        }
-        let defaults = Options::default();
+        let defaults = self.extent.options(plan)?;
         Ok(Options {
-            vector: self.vector.clone(),
-            order: self.order,
             shard: self.shard.filter(|shard| shard.count > 1),
             all_runs: self.all_runs,
-            jobs: self.jobs.unwrap_or(defaults.jobs),
             engine: match self.engine {
                 EngineName::Lanes => self.simd.map_or(defaults.engine, Engine::Lanes),
                 EngineName::Scalar => Engine::Scalar,
@@ -122,6 +109,7 @@ impl Run {
                 Checked::Sample => Verify::Sample,
                 Checked::All => Verify::All,
             },
+            ..defaults
         })
     }
 }
@@ -134,14 +122,6 @@ fn shard(text: &str) -> Result<Shard, &'static str> {
         Some((index, count)) if (1..=count).contains(&index) => Ok(Shard { index, count }),
         _ => Err("write I/N with I from 1 to N, such as 1/4"),
     }
-}
-
-fn jobs(text: &str) -> Result<NonZeroUsize, String> {
-    let jobs = text
-        .parse()
-        .ok()
-        .filter(|jobs: &NonZeroUsize| jobs.get() <= MAX_JOBS);
-    jobs.ok_or(format!("write a number from 1 to {MAX_JOBS}"))
 }
 
 fn simd_level(name: &str) -> Result<SimdLevel, String> {

@@ -16,6 +16,7 @@ pub const ALL_RUNS: &str = "runs.csv";
 pub const STUDY_CSV: &str = "study.csv";
 pub const STUDY_TABLES: &str = "study.md";
 pub const STUDY_FIGURE: &str = "study.svg";
+pub const CROSSCHECK: &str = "crosscheck.json";
 
 /// Every file that a run may leave.
 const FILES: [&str; 8] = [

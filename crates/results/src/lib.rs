@@ -2,6 +2,7 @@
 
 mod address;
 mod campaign;
+pub mod crosscheck;
 mod evidence;
 mod finding;
 mod outcome;

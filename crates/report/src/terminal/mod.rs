@@ -2,12 +2,14 @@
 
 mod campaign;
 mod comparison;
+mod crosscheck;
 mod findings;
 mod heat;
 mod replay;
 pub mod style;
 
 pub use campaign::{Conclusion, Preamble};
+pub use crosscheck::Agreement;
 pub use replay::Story;
 
 /// Prose is wrapped at this many columns.

@@ -1,0 +1,73 @@
+//! Why a cross-check could not be made.
+
+use std::io;
+
+use glitchwright_campaign::{NotApplied, search::SearchError};
+use miette::Diagnostic;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum Error {
+    #[error("cannot start `{program}`")]
+    Missing {
+        program: String,
+        #[help]
+        remedy: &'static str,
+        source: io::Error,
+    },
+    #[error("no QEMU machine has a {cpu} with memory at {regions}")]
+    #[diagnostic(help("docs/crosscheck.md lists the machines; `--against unicorn` takes any map"))]
+    NoMachine { cpu: String, regions: String },
+    #[error("the memory map has {0} MiB, and a cross-check loads at most {MOST_MEMORY_MIB} MiB")]
+    #[diagnostic(help("make the campaign's regions no larger than the firmware needs"))]
+    TooMuchMemory(u64),
+    #[error("that is more than {MOST_RUNS} runs to check")]
+    #[diagnostic(help("leave out --all, or lower --order, --sample or --max-exploitable"))]
+    TooManyRuns,
+    #[error("cannot reach a GDB server at {0}")]
+    #[diagnostic(help("start OpenOCD or `probe-rs gdb`, and close any debugger that is using it"))]
+    Unreachable(String, #[source] io::Error),
+    #[error("the GDB server's target has no register `{0}`")]
+    #[diagnostic(help("connect to a core of the kind that the campaign's `cpu` names"))]
+    NoRegister(&'static str),
+    #[error("the target's memory at {0:#010x} is not what the campaign puts there")]
+    #[diagnostic(help("flash the campaign's firmware first, with any input that lies in flash"))]
+    NotFlashed(u32),
+    #[error("`monitor {0}` did not reset the target")]
+    #[diagnostic(help("name the server's command to reset and halt with --reset-command"))]
+    NotReset(String),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    NotApplied(#[from] NotApplied),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Search(#[from] SearchError),
+    #[error("the other side answered `{request}` with `{reply}`")]
+    Refused { request: String, reply: String },
+    #[error("`{program}` stopped answering: {said}")]
+    Died { program: String, said: String },
+    #[error("the other side stopped answering")]
+    Link(#[from] io::Error),
+}
+
+pub(crate) const MOST_MEMORY_MIB: u64 = 64;
+pub(crate) const MOST_RUNS: usize = 5_000_000;
+
+impl Error {
+    /// Whether the user can mend it, as opposed to a check that broke off.
+    pub fn is_bad_input(&self) -> bool {
+        !matches!(
+            self,
+            Self::Search(_) | Self::Refused { .. } | Self::Died { .. } | Self::Link(_)
+        )
+    }
+
+    pub(crate) fn refused(request: &str, reply: &str) -> Self {
+        let start = |text: &str| text.chars().take(80).collect();
+        Self::Refused {
+            request: start(request),
+            reply: start(reply),
+        }
+    }
+}

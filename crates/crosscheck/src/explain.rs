@@ -1,0 +1,77 @@
+//! Describes the first tick at which the two sides differ, and names the cause if that tick shows it.
+
+use glitchwright_cpu::{Cpu, End, FaultKind, Machine, Register};
+use glitchwright_results::{
+    Address,
+    crosscheck::{Difference, Divergence, RegisterValues},
+};
+
+use crate::{compare::differing_register, gdb::is_interrupt, run::Run, target::IPSR};
+
+/// `last_pc` is that of the last tick at which the sides were alike.
+pub(crate) fn divergence(
+    ours: &Machine<'_>,
+    our_end: Option<End>,
+    theirs: &Run<'_>,
+    last_pc: Option<u32>,
+) -> Divergence {
+    let plan = theirs.subject.plan;
+    let values = |register: Register| RegisterValues {
+        name: register.name(plan.setup.cpu).to_owned(),
+        ours: Address(ours.register(register)),
+        theirs: Address(theirs.target.register(register)),
+    };
+    let state = |end, fault: Option<String>| match (end, fault) {
+        (Some(End::Stop(stop)), _) => format!("at the stop `{}`", plan.stops[stop].name),
+        (Some(End::Unsupported(feature)), _) => format!("does not model {feature}"),
+        (Some(End::Lockup), _) => "locked up".to_owned(),
+        (Some(End::Limit | End::Loop), _) => "hangs".to_owned(),
+        (_, Some(fault)) => fault,
+        (_, None) => "running".to_owned(),
+    };
+    let our_fault = ours.first_fault().map(|fault| format!("faulted: {fault}"));
+    Divergence {
+        tick: ours.tick(),
+        after: last_pc.map(Address),
+        place: last_pc.and_then(|pc| plan.firmware.label(pc)),
+        register: differing_register(ours, theirs).map(values),
+        ours: state(our_end, our_fault),
+        theirs: state(theirs.end, theirs.faulted.then(|| "faulted".to_owned())),
+        difference: difference(ours, our_end, theirs),
+    }
+}
+
+fn difference(ours: &Machine<'_>, our_end: Option<End>, theirs: &Run<'_>) -> Option<Difference> {
+    use FaultKind::*;
+
+    if let Some(End::Unsupported(_)) = our_end {
+        return Some(Difference::NotModelled);
+    }
+    let nature = theirs.target.nature();
+    let exceptions = matches!(theirs.subject.plan.setup.cpu, Cpu::Arm(_)).then(|| {
+        let statuses = [
+            ours.register(Register::Xpsr),
+            theirs.target.register(Register::Xpsr),
+        ];
+        statuses.map(|xpsr| xpsr & IPSR)
+    });
+    let in_other_handlers = exceptions.filter(|[ours, theirs]| ours != theirs);
+    // Until this tick both sides had faulted, or neither.
+    match (ours.first_fault().map(|fault| fault.kind), theirs.faulted) {
+        (Some(_), true) if !nature.enters_exceptions => Some(Difference::NoExceptionEntry),
+        (Some(_), true) if theirs.guarded && in_other_handlers.is_some() => {
+            Some(Difference::GuardException)
+        }
+        (Some(UnalignedLoad | UnalignedStore), false) => Some(Difference::Alignment),
+        (Some(Fetch | Load | Store), false) => Some(Difference::MemoryMap),
+        (Some(Undefined | NoCoprocessor | MisalignedJump), false)
+            if nature.has_more_instructions =>
+        {
+            Some(Difference::InstructionSet)
+        }
+        (None, _) if in_other_handlers.is_some_and(|both| both.into_iter().any(is_interrupt)) => {
+            Some(Difference::InterruptTiming)
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,86 @@
+//! Register numbers, from the server's own description of its target.
+
+use std::{collections::BTreeMap, io};
+
+use quick_xml::{Reader, events::Event};
+
+use super::link::Link;
+use crate::error::{Error, Result};
+
+const DEEPEST_INCLUDE: u32 = 4;
+const LONGEST_DOCUMENT: usize = 1 << 22;
+
+#[derive(Default)]
+pub(super) struct Layout {
+    /// The name and the size in bytes, by number.
+    registers: BTreeMap<u32, (String, usize)>,
+    next_number: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub number: u32,
+    /// In bytes, within the answer to `g`.
+    pub offset: usize,
+}
+
+impl Layout {
+    pub fn read(link: &mut Link) -> Result<Self> {
+        let mut layout = Self::default();
+        layout.include(link, "target.xml", DEEPEST_INCLUDE)?;
+        Ok(layout)
+    }
+
+    /// The first register that has one of the `names`.
+    pub fn find(&self, names: &[&str]) -> Option<Place> {
+        let mut offset = 0;
+        for (&number, (name, size)) in &self.registers {
+            if names.iter().any(|wanted| wanted.eq_ignore_ascii_case(name)) {
+                return Some(Place { number, offset });
+            }
+            offset += size;
+        }
+        None
+    }
+
+    fn include(&mut self, link: &mut Link, document: &str, depth: u32) -> Result<()> {
+        let text = fetch(link, document)?;
+        let mut reader = Reader::from_str(&text);
+        loop {
+            let element = match reader.read_event().map_err(io::Error::other)? {
+                Event::Start(element) | Event::Empty(element) => element,
+                Event::Eof => return Ok(()),
+                _ => continue,
+            };
+            let attribute = |name: &str| {
+                let found = element.try_get_attribute(name).ok()??;
+                Some(String::from_utf8_lossy(&found.value).into_owned())
+            };
+            let number = |name| attribute(name)?.parse::<u32>().ok();
+            match (element.local_name().as_ref(), attribute("href")) {
+                (b"include", Some(href)) if depth > 0 => self.include(link, &href, depth - 1)?,
+                (b"reg", _) => {
+                    let own = number("regnum").unwrap_or(self.next_number);
+                    let size = number("bitsize").unwrap_or(32) as usize / 8;
+                    let name = attribute("name").unwrap_or_default();
+                    self.registers.insert(own, (name, size));
+                    self.next_number = own.saturating_add(1);
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn fetch(link: &mut Link, document: &str) -> Result<String> {
+    let mut text = String::new();
+    loop {
+        let request = format!("qXfer:features:read:{document}:{:x},7f0", text.len());
+        let reply = link.ask(&request)?;
+        match reply.split_at_checked(1) {
+            Some(("l", last)) => return Ok(text + last),
+            Some(("m", part)) if !part.is_empty() && text.len() < LONGEST_DOCUMENT => text += part,
+            _ => return Err(Error::refused(&request, &reply)),
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Holds a campaign against QEMU, Unicorn or a GDB server.
+//!
+//! The other side is a `Target`. A `Run` takes it from reset to each fault's tick, `strike`
+//! applies the fault there, and the campaign's own judge gives the verdict on how it ends.
+
+mod child;
+mod compare;
+mod error;
+mod explain;
+mod gdb;
+mod qemu;
+mod route;
+mod run;
+mod select;
+mod strike;
+mod target;
+mod unicorn;
+
+use std::{collections::BTreeMap, num::NonZeroUsize};
+
+use glitchwright_campaign::{Campaign, Faults, Verdict, search};
+use glitchwright_cpu::Setup;
+use glitchwright_results::{
+    FORMAT, InputFile,
+    crosscheck::{Cell, Crosscheck, Disagreement, Sampling, VectorCheck},
+};
+use itertools::Itertools;
+
+pub use self::error::Error;
+use self::{
+    compare::Comparison,
+    error::{MOST_MEMORY_MIB, Result},
+    select::{Selection, select},
+    target::Target,
+};
+
+#[derive(Clone, Debug)]
+pub enum Against {
+    Qemu,
+    Unicorn,
+    Gdb {
+        /// `HOST:PORT`.
+        address: String,
+        /// The monitor command that resets and halts the core.
+        reset_command: String,
+    },
+}
+
+pub struct Options {
+    pub against: Against,
+    /// The vectors, the order and the number of jobs.
+    pub search: search::Options,
+    pub scope: Scope,
+    /// The most ticks of one run that are compared one by one.
+    pub window: u32,
+}
+
+/// Which runs the other side makes.
+pub enum Scope {
+    /// Every exploitable single fault, and so many runs of each order and class.
+    Sample {
+        each: usize,
+        /// `None` for all of them.
+        exploitable: Option<usize>,
+    },
+    All,
+    One(Faults),
+}
+
+pub trait Progress {
+    fn begin(&mut self, vector: &str, runs: u64);
+    fn advance(&mut self, runs: u64);
+}
+
+impl Against {
+    fn open<'a>(&'a self, setup: &'a Setup) -> Result<Box<dyn Target + 'a>> {
+        Ok(match self {
+            Self::Qemu => Box::new(qemu::Qemu::start(setup)?),
+            Self::Unicorn => Box::new(unicorn::Unicorn::start(setup)?),
+            Self::Gdb {
+                address,
+                reset_command,
+            } => Box::new(gdb::Remote::connect(setup, address, reset_command)?),
+        })
+    }
+}
+
+pub fn crosscheck(
+    campaign: &Campaign<'_>,
+    options: &Options,
+    progress: &mut dyn Progress,
+) -> Result<Crosscheck> {
+    let plan = campaign.plan;
+    let sizes = plan.setup.regions.iter().map(|region| region.size);
+    let mebibytes = sizes.map(u64::from).sum::<u64>().div_ceil(1 << 20);
+    if mebibytes > MOST_MEMORY_MIB {
+        return Err(Error::TooMuchMemory(mebibytes));
+    }
+    let (mut against, mut vectors) = (String::new(), Vec::new());
+    let subjects = campaign.subjects.iter();
+    for subject in subjects.filter(|subject| options.search.includes(subject.vector)) {
+        let comparison = Comparison::new(subject, campaign.max_instructions, options.window);
+        let mut target = options.against.open(&plan.setup)?;
+        against = target.name();
+        let golden = comparison.golden(&mut *target)?;
+        // A GDB server takes one client at a time.
+        drop(target);
+        let is_worth_it = golden.agrees() || matches!(options.scope, Scope::One(_));
+        let selection = match is_worth_it {
+            true => select(campaign, subject, options)?,
+            false => Selection::default(),
+        };
+        progress.begin(&subject.vector.name, selection.runs.len() as u64);
+        let (matrix, disagreements) = check(&comparison, &selection, options, progress)?;
+        vectors.push(VectorCheck {
+            name: subject.vector.name.clone(),
+            golden,
+            runs: selection.total,
+            exploitable: selection.exploitable,
+            matrix,
+            disagreements,
+        });
+    }
+    let inputs = plan.inputs.iter().map(|input| InputFile {
+        name: input.name.clone(),
+        sha256: input.sha256.clone(),
+    });
+    let (order, sampling) = match &options.scope {
+        Scope::Sample { each, exploitable } => {
+            let sampling = Sampling {
+                seed: search::SEED,
+                each_class: *each,
+                max_exploitable: *exploitable,
+            };
+            (options.search.order, Some(sampling))
+        }
+        Scope::All => (options.search.order, None),
+        Scope::One(faults) => (faults.len() as u32, None),
+    };
+    Ok(Crosscheck {
+        format: FORMAT,
+        against,
+        hangs_are_timed: matches!(options.against, Against::Gdb { .. }),
+        inputs: inputs.collect(),
+        order,
+        sampling,
+        window: options.window,
+        vouched: vectors.iter().all(VectorCheck::is_vouched_for),
+        vectors,
+    })
+}
+
+fn check(
+    comparison: &Comparison<'_>,
+    selection: &Selection,
+    options: &Options,
+    progress: &mut dyn Progress,
+) -> Result<(Vec<Cell>, Vec<Disagreement>)> {
+    let jobs = match options.against {
+        Against::Gdb { .. } => NonZeroUsize::MIN,
+        _ => options.search.jobs,
+    };
+    let (mut matrix, mut disagreements) = (BTreeMap::new(), Vec::new());
+    search::in_order(
+        jobs,
+        selection.runs.iter(),
+        || None,
+        |slot, run @ (faults, ours)| -> Result<_> {
+            let setup = &comparison.subject.plan.setup;
+            let mut target = slot
+                .take()
+                .map_or_else(|| options.against.open(setup), Ok)?;
+            let checked = comparison.faulted(&mut *target, faults, *ours)?;
+            *slot = Some(target);
+            Ok((run, checked))
+        },
+        |checked| -> Result<()> {
+            let ((faults, ours), checked) = checked?;
+            let (ours, theirs) = (ours.outcome(), checked.theirs.map(Verdict::outcome));
+            *matrix.entry((ours, theirs)).or_default() += 1;
+            if theirs != Some(ours) {
+                disagreements.push(Disagreement {
+                    faults: faults.to_string(),
+                    ours,
+                    theirs,
+                    divergence: checked.divergence,
+                });
+            }
+            progress.advance(1);
+            Ok(())
+        },
+    )?;
+    let cells = matrix.into_iter();
+    let cells = cells.map(|((ours, theirs), runs)| Cell { ours, theirs, runs });
+    Ok((cells.collect_vec(), disagreements))
+}

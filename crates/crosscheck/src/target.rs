@@ -1,0 +1,141 @@
+//! The other side: any core that can be reset, stepped, resumed and altered.
+
+use std::time::Duration;
+
+use glitchwright_cpu::{Cpu, End, Patch, Register, Setup};
+
+use crate::error::Result;
+
+/// How long the other side may take over any one answer.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
+
+pub(crate) trait Target {
+    /// Such as `QEMU 7.2.22, mps2-an385`.
+    fn name(&self) -> String;
+
+    fn nature(&self) -> Nature;
+
+    /// Resets the core and its memory, and makes the `writes`.
+    fn reset(&mut self, writes: &[Patch]) -> Result<()>;
+
+    /// `register` is one of [`Register::all`].
+    fn register(&self, register: Register) -> u32;
+
+    fn set_register(&mut self, register: Register, value: u32) -> Result<()>;
+
+    fn read(&mut self, address: u32, length: usize) -> Result<Vec<u8>>;
+
+    fn write(&mut self, address: u32, bytes: &[u8]) -> Result<()>;
+
+    fn step(&mut self) -> Result<Halt>;
+
+    /// Runs on. It may halt before the goal, but not without having moved.
+    fn resume(&mut self, goal: &Goal<'_>) -> Result<Halt>;
+
+    /// The PC is where the campaign's map allows no fetch.
+    fn refuse_fetch(&mut self) -> Result<Halt> {
+        self.step()
+    }
+}
+
+/// What sets a target apart, for those who drive it and those who explain its results.
+#[derive(Clone, Copy)]
+pub(crate) struct Nature {
+    pub clock: Clock,
+    pub enters_exceptions: bool,
+    /// Whether it runs instructions that the campaign's CPU lacks.
+    pub has_more_instructions: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Clock {
+    /// Never runs past [`Goal::ticks`].
+    Exact,
+    /// Says how far it ran, and halts before a watched access.
+    Counted,
+    /// Can only be timed.
+    Absent,
+}
+
+pub(crate) struct Goal<'a> {
+    pub breakpoints: &'a [u32],
+    /// A word whose next access halts the core.
+    pub watch: Option<u32>,
+    /// There is no need to run for longer.
+    pub ticks: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Halt {
+    /// Zero where the target cannot tell.
+    pub ticks: u32,
+    /// The core has raised a fault exception.
+    pub faulted: bool,
+    /// That exception stands in for an access which the board allows and the campaign does not.
+    pub guarded: bool,
+    /// The core cannot go on.
+    pub end: Option<End>,
+}
+
+/// Every region as it is at power-on, with whether the firmware can write to it.
+pub(crate) fn initial_memory(setup: &Setup) -> Vec<(Patch, bool)> {
+    let regions = setup.regions.iter().map(|region| {
+        let mut bytes = vec![region.fill; region.size as usize];
+        for patch in &setup.image {
+            for (offset, &byte) in (0..).zip(&patch.bytes) {
+                let address = patch.address.wrapping_add(offset);
+                if region.contains(address) {
+                    bytes[(address - region.start) as usize] = byte;
+                }
+            }
+        }
+        let address = region.start;
+        (Patch { address, bytes }, region.access.write)
+    });
+    regions.collect()
+}
+
+pub(crate) fn is_executable(setup: &Setup, address: u32) -> bool {
+    let mut regions = setup.regions.iter();
+    regions.any(|region| region.access.execute && region.contains(address))
+}
+
+pub(crate) fn read_word(target: &mut dyn Target, address: u32) -> Result<u32> {
+    Ok(word(&target.read(address, 4)?))
+}
+
+/// Up to four little-endian bytes.
+pub(crate) fn word(bytes: &[u8]) -> u32 {
+    let bytes = bytes.iter().take(4).rev();
+    bytes.fold(0, |word, &byte| word << 8 | u32::from(byte))
+}
+
+pub(crate) const SP: Register = Register::General(13);
+pub(crate) const THUMB_BIT: u32 = 1 << 24;
+/// The field of the xPSR that holds the number of the active exception.
+pub(crate) const IPSR: u32 = 0x1ff;
+
+/// The architecture leaves most registers unknown at reset; a campaign does not.
+pub(crate) fn set_reset_registers(setup: &Setup, target: &mut dyn Target) -> Result<()> {
+    let special = match setup.cpu {
+        Cpu::RiscV(_) => vec![(Register::Pc, setup.reset)],
+        Cpu::Arm(_) => {
+            let table = target.read(setup.reset, 8)?;
+            let (stack, entry) = (word(&table), word(&table[4..]));
+            vec![
+                (SP, stack & !3),
+                (Register::General(14), u32::MAX),
+                (Register::Pc, entry & !1),
+                (Register::Xpsr, (entry & 1) * THUMB_BIT),
+            ]
+        }
+    };
+    for register in Register::all(setup.cpu) {
+        let given = special.iter().find(|(name, _)| *name == register);
+        let value = given.map_or(0, |&(_, value)| value);
+        if target.register(register) != value {
+            target.set_register(register, value)?;
+        }
+    }
+    Ok(())
+}

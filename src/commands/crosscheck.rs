@@ -1,0 +1,157 @@
+use std::path::PathBuf;
+
+use glitchwright_campaign::{Campaign, Faults, plan::Plan};
+use glitchwright_crosscheck::{Against, Options, Scope, crosscheck};
+use glitchwright_report::{
+    folder::CROSSCHECK,
+    terminal::{Agreement, Preamble},
+};
+use glitchwright_results::crosscheck::Crosscheck as Checked;
+
+use super::extent::Extent;
+use crate::{
+    console,
+    exit::{Failure, Status},
+    out::{Out, OutError},
+    progress::Progress,
+    session,
+};
+
+const AFTER_HELP: &str = "Examples:
+  glitchwright crosscheck boot.toml --against qemu
+  glitchwright crosscheck boot.toml --against unicorn --all
+  glitchwright crosscheck boot.toml --against gdb:localhost:3333 --vector forged --faults skip:2@3129
+
+Exit status:
+  0  the golden runs agree, and so do all runs on whether they are exploitable
+  2  bad input or usage, or the other side is missing
+  3  they do not agree, or the check broke off";
+
+/// OpenOCD and probe-rs both know it.
+const RESET_COMMAND: &str = "reset halt";
+
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Crosscheck {
+    /// The campaign file
+    campaign: PathBuf,
+    /// The other side: qemu, unicorn or gdb:HOST:PORT
+    #[arg(long, value_name = "SIDE", value_parser = against)]
+    against: Against,
+    #[command(flatten)]
+    out: Out,
+    /// Which of the file's builds, if it has several
+    #[arg(long, value_name = "NAME")]
+    build: Option<String>,
+    #[command(flatten)]
+    extent: Extent,
+    /// Check every run, not just the exploitable ones and a sample
+    #[arg(long, conflicts_with_all = ["sample", "max_exploitable"])]
+    all: bool,
+    /// Check only this run, spelled as in the results
+    #[arg(long, requires = "vector", conflicts_with_all = ["all", "order", "sample", "max_exploitable"])]
+    faults: Option<Faults>,
+    /// How many runs to draw from each class that is not exploitable, for each vector and order
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    sample: usize,
+    /// Draw at most N exploitable runs for each vector and order above 1 [default: all]
+    #[arg(long, value_name = "N")]
+    max_exploitable: Option<usize>,
+    /// Compare at most this many ticks of a run one by one: of a golden run, the last ones
+    #[arg(long, value_name = "TICKS", default_value_t = 50_000, value_parser = clap::value_parser!(u32).range(1..))]
+    window: u32,
+    /// The GDB server's monitor command that resets and halts the core
+    #[arg(long, value_name = "COMMAND", default_value = RESET_COMMAND)]
+    reset_command: String,
+}
+
+impl Crosscheck {
+    pub fn execute(self) -> Result<Status, Failure> {
+        let plan = Plan::load_build(&self.campaign, self.build.as_deref())?;
+        let options = self.options(&plan)?;
+        let campaign = Campaign::prepare(&plan)?;
+        console::show(Preamble {
+            build: &campaign.summary(),
+            source: &session::source(&plan),
+        });
+        let name = self.campaign.file_stem().unwrap_or_default();
+        let folder = self.out.open(&name.to_string_lossy())?;
+        let unwritable = OutError::writing(folder.path());
+        // Another campaign's check is kept. A run's files may share the folder, and are left alone.
+        let is_of_this_campaign = |earlier: Checked| {
+            let digests = earlier.inputs.iter().map(|input| &input.sha256);
+            digests.eq(plan.inputs.iter().map(|input| &input.sha256))
+        };
+        self.out.claim_file(&folder, CROSSCHECK, || {
+            folder.read_json(CROSSCHECK).is_ok_and(is_of_this_campaign)
+        })?;
+
+        let check = crosscheck(&campaign, &options, &mut Progress::new())?;
+        let draft = folder.draft_json(CROSSCHECK, &check).map_err(&unwritable)?;
+        draft.publish().map_err(unwritable)?;
+        console::show(Agreement {
+            check: &check,
+            file: &folder.path().join(CROSSCHECK),
+        });
+        Ok(match check.vouched {
+            true => Status::Clean,
+            false => Status::CannotVouch,
+        })
+    }
+
+    fn options(&self, plan: &Plan) -> Result<Options, Failure> {
+        let mut against = self.against.clone();
+        if let Against::Gdb { reset_command, .. } = &mut against {
+            reset_command.clone_from(&self.reset_command);
+        }
+        let scope = match &self.faults {
+            Some(faults) => Scope::One(faults.clone()),
+            None if self.all => Scope::All,
+            None => Scope::Sample {
+                each: self.sample,
+                exploitable: self.max_exploitable,
+            },
+        };
+        Ok(Options {
+            against,
+            search: self.extent.options(plan)?,
+            scope,
+            window: self.window,
+        })
+    }
+}
+
+fn against(text: &str) -> Result<Against, &'static str> {
+    let is_address = |address: &&str| {
+        let parts = address.rsplit_once(':');
+        parts.is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
+    };
+    match (text, text.strip_prefix("gdb:").filter(is_address)) {
+        ("qemu", _) => Ok(Against::Qemu),
+        ("unicorn", _) => Ok(Against::Unicorn),
+        (_, Some(address)) => Ok(Against::Gdb {
+            address: address.to_owned(),
+            reset_command: RESET_COMMAND.to_owned(),
+        }),
+        _ => Err("write qemu, unicorn or gdb:HOST:PORT, such as gdb:localhost:3333"),
+    }
+}
+
+impl glitchwright_crosscheck::Progress for Progress {
+    fn begin(&mut self, vector: &str, runs: u64) {
+        Progress::begin(self, vector, runs);
+    }
+
+    fn advance(&mut self, runs: u64) {
+        Progress::advance(self, runs);
+    }
+}
+
+impl From<glitchwright_crosscheck::Error> for Failure {
+    fn from(error: glitchwright_crosscheck::Error) -> Self {
+        match error.is_bad_input() {
+            true => Status::BadInput.because(error),
+            false => Status::CannotVouch.because(error),
+        }
+    }
+}
