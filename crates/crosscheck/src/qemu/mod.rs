@@ -20,7 +20,7 @@ const OPTIONS: &str = "-S -nodefaults -display none -icount shift=0,sleep=off -a
     -chardev socket,id=gdb,fd=0 -gdb chardev:gdb -chardev socket,id=qmp,fd=1 -mon qmp,mode=control";
 
 /// How long QEMU runs before its count is first looked at. Each later wait is twice as long.
-const FIRST_WAIT: Duration = Duration::from_millis(5);
+const FIRST_WAIT: Duration = Duration::from_millis(8);
 /// A core that stays behind a `WFI` for this long has no timer to wake it.
 const SLEEP: Duration = Duration::from_millis(100);
 
@@ -94,7 +94,10 @@ impl<'a> Qemu<'a> {
         let (start, had_faulted) = (self.instructions, self.has_faulted);
         let mut wait = if packet == "s" { SLEEP } else { FIRST_WAIT };
         loop {
-            let reply = self.debugger.go(packet, wait)?;
+            let reply = match self.debugger.go(packet, wait)? {
+                None => self.lost_watchpoint()?,
+                reply => reply,
+            };
             let before = std::mem::replace(&mut self.instructions, self.monitor.instructions()?);
             self.has_faulted |= self.debugger.is_faulted;
             let mut halt = Halt {
@@ -126,6 +129,19 @@ impl<'a> Qemu<'a> {
             }
             wait = (2 * wait).min(2 * PATIENCE);
         }
+    }
+
+    /// If our interrupt overtakes a watchpoint, QEMU keeps that hit for its next halt, or aborts
+    /// at the next access. A breakpoint on the spot collects it.
+    fn lost_watchpoint(&mut self) -> Result<Option<String>> {
+        if self.is_behind_wfi() {
+            return Ok(None);
+        }
+        let pc = self.register(Register::Pc);
+        self.debugger.link.order(format!("Z1,{pc:x},2"))?;
+        let reply = self.debugger.go("c", 10 * SLEEP)?;
+        self.debugger.link.order(format!("z1,{pc:x},2"))?;
+        Ok(reply.filter(|reply| watchpoint_in(reply).is_some()))
     }
 
     fn is_behind_wfi(&mut self) -> bool {
@@ -269,7 +285,8 @@ impl Target for Qemu<'_> {
         let pc = u64::from(self.register(Register::Pc));
         let is_device = (0x4000_0000..0x6000_0000).contains(&pc) || pc >= 0xa000_0000;
         match self.setup.cpu {
-            Cpu::Arm(_) if !is_device => self.surviving(Self::raise_fault),
+            // Only a mainline core has a MemManage fault for QEMU to raise by itself.
+            Cpu::Arm(core) if !(is_device && core.is_mainline()) => self.surviving(Self::raise_fault),
             _ => self.step(),
         }
     }

@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod ffi;
+mod instructions;
 
 use std::{
     cell::Cell,
@@ -14,6 +15,7 @@ use std::{
 };
 
 use glitchwright_cpu::{Access, ArmCore, Cpu, Register};
+pub use instructions::Gate;
 
 #[derive(Debug, thiserror::Error)]
 #[error("Unicorn: {}", describe(*.0))]

@@ -1,0 +1,42 @@
+//! A hook before every instruction, and forgetting translated code.
+
+use std::ffi::{c_int, c_void};
+
+use super::{Result, Unicorn, check, ffi};
+
+const HOOK_CODE: c_int = 1 << 2;
+/// `UC_CTL_WRITE(UC_CTL_TB_REMOVE_CACHE, 2)`
+const REMOVE_CACHE: c_int = 9 | 2 << 26 | 1 << 30;
+
+pub trait Gate {
+    /// Whether the instruction may run. `narrow` reads its bits, if it has only sixteen.
+    fn admits(&self, address: u32, narrow: impl FnOnce() -> Option<u16>) -> bool;
+}
+
+unsafe extern "C" fn on_instruction<G: Gate>(engine: ffi::Engine, at: u64, size: u32, gate: &G) {
+    let narrow = || {
+        let mut bytes = [0; 2];
+        // SAFETY: the engine is running, and `bytes` has room for two.
+        let mut read = || unsafe { ffi::uc_mem_read(engine, at, bytes.as_mut_ptr(), 2) };
+        (size == 2 && read() == ffi::OK).then(|| u16::from_le_bytes(bytes))
+    };
+    if !gate.admits(at as u32, narrow) {
+        // SAFETY: the engine is running.
+        unsafe { ffi::uc_emu_stop(engine) };
+    }
+}
+
+impl Unicorn {
+    /// Asks the gate before each instruction, except in an IT block.
+    pub fn pass_through<G: Gate>(&mut self, gate: &'static G) -> Result<()> {
+        let (hook, data) = (on_instruction::<G> as *const c_void, &raw const *gate);
+        // SAFETY: the hook is a `uc_cb_hookcode_t`, and its data is never freed.
+        check(unsafe { ffi::uc_hook_add(self.engine, &mut 0, HOOK_CODE, hook, data.cast(), 1, 0) })
+    }
+
+    pub fn forget_code(&mut self, start: u32, size: usize) -> Result<()> {
+        let (start, size) = (u64::from(start), size as u64);
+        // SAFETY: this control takes two `uint64_t`.
+        check(unsafe { ffi::uc_ctl(self.engine, REMOVE_CACHE, start, start + size) })
+    }
+}
