@@ -4,6 +4,7 @@ mod answers;
 mod builds;
 mod causes;
 mod command_line;
+mod crosscheck;
 mod lies;
 mod pitfalls;
 mod reproducible;

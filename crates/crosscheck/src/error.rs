@@ -22,6 +22,14 @@ pub enum Error {
     #[error("the memory map has {0} MiB, and a cross-check loads at most {MOST_MEMORY_MIB} MiB")]
     #[diagnostic(help("make the campaign's regions no larger than the firmware needs"))]
     TooMuchMemory(u64),
+    #[error(
+        "the campaign scripts inputs or watches outputs, and no other side has those registers"
+    )]
+    #[diagnostic(help("`run --verify all` makes every run of such a campaign twice"))]
+    ScriptedHardware,
+    #[error("a stop of the campaign waits for a tick, and a GDB server counts none")]
+    #[diagnostic(help("use `--against qemu`, or a stop that counts from the start"))]
+    LateStop,
     #[error("that is more than {MOST_RUNS} runs to check")]
     #[diagnostic(help("leave out --all, or lower --order, --sample or --max-exploitable"))]
     TooManyRuns,

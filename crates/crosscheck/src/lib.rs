@@ -18,7 +18,7 @@ mod unicorn;
 
 use std::{collections::BTreeMap, num::NonZeroUsize};
 
-use glitchwright_campaign::{Campaign, Faults, Verdict, search};
+use glitchwright_campaign::{Campaign, Faults, Verdict, plan::Plan, search};
 use glitchwright_cpu::Setup;
 use glitchwright_results::{
     FORMAT, InputFile,
@@ -73,6 +73,21 @@ pub trait Progress {
 }
 
 impl Against {
+    fn admit(&self, plan: &Plan) -> Result<()> {
+        let hardware = &plan.hardware;
+        if hardware.inputs.len() + hardware.outputs.len() > 0 || hardware.watchdog.is_some() {
+            return Err(Error::ScriptedHardware);
+        }
+        if matches!(self, Self::Gdb { .. }) && plan.stops.iter().any(|stop| stop.from > 0) {
+            return Err(Error::LateStop);
+        }
+        let sizes = plan.setup.regions.iter().map(|region| region.size);
+        match sizes.map(u64::from).sum::<u64>().div_ceil(1 << 20) {
+            ..=MOST_MEMORY_MIB => Ok(()),
+            mebibytes => Err(Error::TooMuchMemory(mebibytes)),
+        }
+    }
+
     fn open<'a>(&'a self, setup: &'a Setup) -> Result<Box<dyn Target + 'a>> {
         Ok(match self {
             Self::Qemu => Box::new(qemu::Qemu::start(setup)?),
@@ -91,11 +106,7 @@ pub fn crosscheck(
     progress: &mut dyn Progress,
 ) -> Result<Crosscheck> {
     let plan = campaign.plan;
-    let sizes = plan.setup.regions.iter().map(|region| region.size);
-    let mebibytes = sizes.map(u64::from).sum::<u64>().div_ceil(1 << 20);
-    if mebibytes > MOST_MEMORY_MIB {
-        return Err(Error::TooMuchMemory(mebibytes));
-    }
+    options.against.admit(plan)?;
     let (mut against, mut vectors) = (String::new(), Vec::new());
     let subjects = campaign.subjects.iter();
     for subject in subjects.filter(|subject| options.search.includes(subject.vector)) {
@@ -114,6 +125,10 @@ pub fn crosscheck(
         let (matrix, disagreements) = check(&comparison, &selection, options, progress)?;
         vectors.push(VectorCheck {
             name: subject.vector.name.clone(),
+            order: match &options.scope {
+                Scope::One(faults) => faults.len() as u32,
+                _ => options.search.order_of(subject.vector),
+            },
             golden,
             runs: selection.total,
             exploitable: selection.exploitable,
@@ -125,24 +140,19 @@ pub fn crosscheck(
         name: input.name.clone(),
         sha256: input.sha256.clone(),
     });
-    let (order, sampling) = match &options.scope {
-        Scope::Sample { each, exploitable } => {
-            let sampling = Sampling {
-                seed: search::SEED,
-                each_class: *each,
-                max_exploitable: *exploitable,
-            };
-            (options.search.order, Some(sampling))
-        }
-        Scope::All => (options.search.order, None),
-        Scope::One(faults) => (faults.len() as u32, None),
+    let sampling = match options.scope {
+        Scope::Sample { each, exploitable } => Some(Sampling {
+            seed: search::SEED,
+            each_class: each,
+            max_exploitable: exploitable,
+        }),
+        _ => None,
     };
     Ok(Crosscheck {
         format: FORMAT,
         against,
         hangs_are_timed: matches!(options.against, Against::Gdb { .. }),
         inputs: inputs.collect(),
-        order,
         sampling,
         window: options.window,
         vouched: vectors.iter().all(VectorCheck::is_vouched_for),

@@ -69,7 +69,8 @@ impl<'a> Run<'a> {
             }
             self.make_delayed_writes()?;
             let (pc, mut stops) = (self.pc(), self.subject.plan.stops.iter());
-            let stop = stops.position(|stop| stop.addresses.contains(&pc));
+            let stop =
+                stops.position(|stop| stop.addresses.contains(&pc) && self.tick >= stop.from);
             let limit = (self.tick >= self.limit).then_some(End::Limit);
             self.end = stop.map(End::Stop).or(limit);
             if self.end.is_some() || self.can_fetch(pc) {

@@ -14,7 +14,6 @@ pub struct Crosscheck {
     /// The other side cannot count instructions, so a run that took too long counted as a hang.
     pub hangs_are_timed: bool,
     pub inputs: Vec<InputFile>,
-    pub order: u32,
     /// `None` if no run was left out by a draw.
     pub sampling: Option<Sampling>,
     /// The most ticks of one run that were compared one by one.
@@ -34,6 +33,7 @@ pub struct Sampling {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VectorCheck {
     pub name: String,
+    pub order: u32,
     pub golden: GoldenCheck,
     /// All that our core made, checked or not.
     pub runs: u64,

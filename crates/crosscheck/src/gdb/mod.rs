@@ -20,6 +20,9 @@ const VTOR: u32 = 0xe000_ed08;
 /// HardFault, MemManage, BusFault and UsageFault.
 const FAULT_EXCEPTIONS: std::ops::RangeInclusive<u32> = 3..=6;
 const ECALL_CAUSE: u32 = 11;
+/// A skip can fall into a handler's endless loop with no fault. After this many such arrivals the
+/// handlers lose their breakpoints, and a fault shows only at the next halt.
+const MOST_FALSE_ALARMS: u32 = 16;
 
 pub(crate) struct Debugger<'a> {
     pub link: Link,
@@ -33,6 +36,7 @@ pub(crate) struct Debugger<'a> {
     breakpoints: Vec<u32>,
     /// VTOR or `mtvec`, and the fault handlers that it leads to.
     handlers: Option<(u32, Vec<u32>)>,
+    false_alarms: u32,
     /// Whether the last halt showed a fault exception.
     pub is_faulted: bool,
     /// Whether the last halt showed an interrupt.
@@ -68,6 +72,7 @@ impl<'a> Debugger<'a> {
             bytes_per_packet: ((packet_size.unwrap_or(256).max(64) - 32) / 2) & !3,
             breakpoints: Vec::new(),
             handlers: None,
+            false_alarms: 0,
             is_faulted: false,
             is_interrupted: false,
         };
@@ -129,9 +134,12 @@ impl<'a> Debugger<'a> {
     }
 
     /// The `wanted` addresses, and the fault handlers until one of them has been entered.
-    pub fn breakpoints_for(&self, wanted: &[u32], has_faulted: bool) -> Vec<u32> {
-        let handlers = self.handlers.iter().filter(|_| !has_faulted);
+    pub fn breakpoints_for(&mut self, wanted: &[u32], has_faulted: bool) -> Vec<u32> {
+        let is_watching = !has_faulted && self.false_alarms < MOST_FALSE_ALARMS;
+        let handlers = self.handlers.iter().filter(|_| is_watching);
         let handlers = handlers.flat_map(|(_, handlers)| handlers);
+        let pc = self.register(Register::Pc);
+        self.false_alarms += u32::from(handlers.clone().contains(&pc));
         wanted.iter().chain(handlers).copied().unique().collect()
     }
 
@@ -217,7 +225,8 @@ impl<'a> Debugger<'a> {
     }
 
     /// A trap from before the reset must not be taken for one of this run.
-    pub fn clear_trap_registers(&mut self) -> Result<()> {
+    pub fn forget_traps(&mut self) -> Result<()> {
+        self.false_alarms = 0;
         if let Cpu::RiscV(_) = self.setup.cpu {
             for name in ["mcause", "mepc"] {
                 self.set_numbered(self.number_of(name)?, 0)?;

@@ -101,7 +101,7 @@ impl Target for Remote<'_> {
             self.debugger.write(ram.address, &ram.bytes)?;
         }
         writes.iter().try_for_each(|patch| self.place(patch))?;
-        self.debugger.clear_trap_registers()?;
+        self.debugger.forget_traps()?;
         self.debugger.observe()?;
         // Servers answer `OK` to a monitor command that they do not know.
         if matches!(self.setup.cpu, Cpu::Arm(_)) && self.register(Register::Xpsr) & IPSR != 0 {

@@ -199,7 +199,7 @@ impl<'a> Qemu<'a> {
                 self.debugger.set_numbered(number, 0)?;
             }
         }
-        self.debugger.clear_trap_registers()?;
+        self.debugger.forget_traps()?;
         self.debugger.observe()?;
         target::set_reset_registers(self.setup, self)
     }
@@ -286,7 +286,9 @@ impl Target for Qemu<'_> {
         let is_device = (0x4000_0000..0x6000_0000).contains(&pc) || pc >= 0xa000_0000;
         match self.setup.cpu {
             // Only a mainline core has a MemManage fault for QEMU to raise by itself.
-            Cpu::Arm(core) if !(is_device && core.is_mainline()) => self.surviving(Self::raise_fault),
+            Cpu::Arm(core) if !(is_device && core.is_mainline()) => {
+                self.surviving(Self::raise_fault)
+            }
             _ => self.step(),
         }
     }

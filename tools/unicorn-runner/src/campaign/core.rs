@@ -12,6 +12,7 @@ use super::memory::{Memory, Region};
 use crate::unicorn::{Exit, Gate, Result, Saved, Unicorn};
 
 const THUMB_BIT: u32 = 1 << 24;
+const FLAGS: u32 = 0xf80f_0000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Halt {
@@ -95,7 +96,12 @@ impl Core {
 
     pub fn set_register(&mut self, register: Register, mut value: u32) -> Result<()> {
         match register {
-            Register::Xpsr => self.it_state = value >> 25 & 3 | value >> 8 & 0xfc,
+            Register::Xpsr => {
+                (self.it_state, value) = (
+                    value >> 25 & 3 | value >> 8 & 0xfc,
+                    value & (FLAGS | THUMB_BIT),
+                )
+            }
             Register::Pc => value |= u32::from(self.meter.is_arm),
             Register::General(_) => {}
         }
@@ -167,7 +173,9 @@ impl Core {
         let compares =
             matches!(first, 0x2800..0x3000 | 0x4200..0x4240 | 0x4280..0x4300 | 0x4500..0x4600);
         if length == 2 && !compares {
-            self.unicorn.set_register(Register::Xpsr, flags)?;
+            let rest = self.unicorn.register(Register::Xpsr)? & !FLAGS;
+            self.unicorn
+                .set_register(Register::Xpsr, flags & FLAGS | rest)?;
         }
         Ok(halt)
     }

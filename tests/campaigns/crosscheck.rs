@@ -1,0 +1,297 @@
+//! `crosscheck`, against QEMU, the Unicorn runner and a GDB server on loopback.
+
+use std::{
+    fs,
+    net::TcpListener,
+    os::fd::OwnedFd,
+    process::{Child, Command, Stdio},
+};
+
+use serde_json::Value;
+
+use crate::support::{
+    CPUS, Firmware, Ran, VECTORS, case, edited_case, glitchwright, repository, write,
+};
+
+const CHECK: &str = "INPUT uint32_t input; int main(void) { if (input == 1) accept(); reject(); }";
+
+fn crosscheck(campaign: &str, options: &str) -> Ran {
+    let arguments = ["crosscheck", campaign, "--out", "out", "--against"];
+    let arguments = arguments.into_iter().chain(options.split_whitespace());
+    glitchwright(&arguments.collect::<Vec<_>>())
+}
+
+fn fail_open(cpu: &str) -> String {
+    repository(&format!("firmware/fail-open/{cpu}.toml"))
+}
+
+fn last_vector(ran: &Ran) -> Value {
+    let check = ran.json("crosscheck.json");
+    check["vectors"].as_array().unwrap().last().unwrap().clone()
+}
+
+/// Exploitable runs were among those checked, and no outcome differs.
+#[track_caller]
+fn agrees(ran: Ran) -> Ran {
+    let ran = ran.exits(0).says("Every outcome is the same");
+    let first = &last_vector(&ran)["matrix"][0];
+    assert!(first["ours"] == "SEC_BYPASS" && first["theirs"] == "SEC_BYPASS");
+    ran
+}
+
+#[test]
+fn qemu_agrees_on_bypasses_through_a_fault_handler() {
+    for cpu in CPUS {
+        let ran = agrees(crosscheck(&fail_open(cpu), "qemu --vector forged --all"));
+        let vector = last_vector(&ran);
+        let cells = vector["matrix"].as_array().unwrap().iter();
+        let checked: u64 = cells.map(|cell| cell["runs"].as_u64().unwrap()).sum();
+        assert_eq!(
+            checked,
+            4 * vector["golden"]["instructions"].as_u64().unwrap()
+        );
+    }
+}
+
+#[test]
+fn both_emulators_agree_on_the_stored_cases() {
+    let boot = [
+        "boot-m0-Os",
+        "boot-m3-O2",
+        "boot-rv32i-O2",
+        "boot-rv32imc-Os",
+    ];
+    for name in boot.into_iter().chain(["pin-m0-Os", "pin-rv32imc-Os"]) {
+        for side in ["qemu", "unicorn"] {
+            let options = format!("{side} --vector forged --sample 5 --window 300");
+            agrees(crosscheck(&case(name), &options));
+        }
+    }
+}
+
+#[test]
+fn higher_orders_can_be_capped_and_the_cap_is_stated() {
+    let options = "qemu --vector forged --order 2 --sample 5 --max-exploitable 20";
+    agrees(crosscheck(&case("pin-m0-Os"), options)).says("capped by --max-exploitable");
+}
+
+#[test]
+fn a_bypass_that_the_other_side_lacks_is_status_3() {
+    let ran = crosscheck(&fail_open("cortex-m3"), "unicorn --vector forged")
+        .exits(3)
+        .says("SEC_BYPASS here, CRASH there")
+        .says("no-exception-entry");
+    assert_eq!(ran.json("crosscheck.json")["vouched"], false);
+}
+
+#[test]
+fn a_bypass_that_only_the_other_side_has_is_status_3() {
+    // The campaign traps the unaligned load that a skip leads to, and QEMU cannot.
+    let source = r#"INPUT uint32_t input;
+        int main(void) {
+            uint32_t value = input;
+            __asm__ volatile goto("bnez %0, %l[yes]; j %l[no]; lw zero, -7(sp); j %l[yes]"
+                                  :: "r"(value) :: yes, no);
+            yes: accept();
+            no: reject();
+        }"#;
+    let firmware = Firmware::build("rv32i", source);
+    let file = firmware.campaign(VECTORS);
+    let text = fs::read_to_string(&file).unwrap();
+    firmware.write_campaign(&text.replace("[target]", "[target]\nunaligned = 'trap'"));
+    crosscheck(&file, "qemu --vector bad --all")
+        .exits(3)
+        .says("CRASH here, SEC_BYPASS there")
+        .says("alignment: the other side allows");
+}
+
+#[test]
+fn a_golden_run_that_differs_is_status_3_with_its_tick_and_register() {
+    let source = r#"INPUT uint32_t input;
+        int main(void) {
+            __asm__ volatile(".option arch, +zicsr\n csrr t3, marchid" ::: "t3");
+            if (input == 1) accept();
+            reject();
+        }"#;
+    let firmware = Firmware::build("rv32i", source);
+    let ran = crosscheck(&firmware.campaign(VECTORS), "qemu")
+        .exits(3)
+        .says("t3 is 0x00000000 here")
+        .says("unexplained");
+    assert!(last_vector(&ran)["golden"]["divergence"]["tick"].as_u64() > Some(0));
+}
+
+#[test]
+fn delayed_writes_are_made_on_the_other_side() {
+    let vectors = VECTORS.replace(" }]", ", when = 'main' }]");
+    for cpu in CPUS {
+        let firmware = Firmware::build(cpu, &CHECK.replace("INPUT", "volatile"));
+        for side in ["qemu --all", "unicorn --all"] {
+            crosscheck(&firmware.campaign(&vectors), side)
+                .exits(0)
+                .says("Every outcome is the same");
+        }
+    }
+}
+
+#[test]
+fn a_fault_after_millions_of_ticks_is_reached() {
+    let source = CHECK.replace("if (", "for (volatile int i = 0; i < 400000; i++) {} if (");
+    let firmware = Firmware::build("cortex-m3", &source);
+    let campaign = firmware.campaign(VECTORS);
+    let golden = crosscheck(&campaign, "qemu --vector bad --window 5 --faults skip:1@0");
+    let length = last_vector(&golden)["golden"]["instructions"]
+        .as_u64()
+        .unwrap();
+    assert!(length > 2_000_000);
+    let options = format!(
+        "qemu --vector bad --window 5 --faults skip:1@{}",
+        length - 2
+    );
+    crosscheck(&campaign, &options)
+        .exits(0)
+        .says("Every outcome is the same")
+        .says("every register is the same from tick");
+}
+
+/// The firmware, linked for another flash address.
+fn moved(cpu: &'static str, flash: u32) -> (Firmware, String) {
+    let firmware = Firmware::build(cpu, CHECK);
+    let (compiler, script, flags) = match cpu {
+        "rv32i" => (
+            "riscv64-unknown-elf-gcc",
+            "rv",
+            "-march=rv32i -mabi=ilp32".into(),
+        ),
+        _ => ("arm-none-eabi-gcc", "arm", format!("-mcpu={cpu} -mthumb")),
+    };
+    let script = fs::read_to_string(repository(&format!("tests/cases/src/{script}.ld"))).unwrap();
+    let script = script.replacen(
+        &format!("{:#010x}", firmware.flash()),
+        &flash.to_string(),
+        1,
+    );
+    write(&firmware.folder.path().join("moved.ld"), &script);
+    let mut link = Command::new(compiler);
+    link.args(flags.split(' ')).current_dir(&firmware.folder);
+    link.args("-O1 -ffreestanding -nostdlib -Tmoved.ld -o main.elf main.c".split(' '));
+    assert!(
+        link.arg(repository("tests/cases/src/start.c"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    let text = fs::read_to_string(firmware.campaign(VECTORS)).unwrap();
+    let start = |address| format!("start = {address}\n");
+    let file = firmware.write_campaign(
+        &text
+            .replace(&start(firmware.flash()), &start(flash))
+            .replace("[target]", &format!("[target]\ncpu = '{cpu}'")),
+    );
+    (firmware, file)
+}
+
+#[test]
+fn the_machine_is_chosen_to_fit_the_map() {
+    for (cpu, flash, machine) in [
+        ("cortex-m0", 0x0800_0000, "netduino2"),
+        ("cortex-m3", 0x0800_4000, "netduino2"),
+        ("cortex-m4", 0, "mps2-an386"),
+        ("cortex-m4", 0x0800_0000, "netduinoplus2"),
+        ("cortex-m7", 0, "mps2-an500"),
+        ("cortex-m7", 0x0800_0000, "netduinoplus2"),
+        ("cortex-m33", 0, "mps2-an505"),
+        ("rv32i", 0x2040_0000, "none"),
+        ("rv32i", 0, "none"),
+    ] {
+        let (_firmware, campaign) = moved(cpu, flash);
+        agrees(crosscheck(&campaign, "qemu --vector bad --all")).says(&format!("{machine},"));
+    }
+    let (_firmware, campaign) = moved("cortex-m33", 0x0800_0000);
+    crosscheck(&campaign, "qemu")
+        .exits(2)
+        .says("no QEMU machine has a cortex-m33 with memory at 0x08000000");
+}
+
+/// A QEMU that plays a chip behind a GDB server.
+struct Server(Child, u16);
+
+impl Server {
+    fn start(program: &str, machine: &str, firmware: &str) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let mut qemu = Command::new(program);
+        qemu.args(machine.split(' ')).args(["-kernel", firmware]);
+        qemu.args("-S -nodefaults -display none -gdb chardev:gdb -chardev".split(' '));
+        qemu.arg("socket,id=gdb,fd=0,server=on,wait=off,nodelay=on");
+        qemu.stdin(OwnedFd::from(listener)).stderr(Stdio::null());
+        Self(qemu.spawn().expect("QEMU is installed"), port)
+    }
+
+    fn options(&self) -> String {
+        let port = self.1;
+        format!("gdb:127.0.0.1:{port} --reset-command system_reset --vector forged")
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+#[test]
+fn a_gdb_server_replays_the_findings() {
+    for (name, program, machine) in [
+        ("pin-m0-Os", "qemu-system-arm", "-M microbit"),
+        (
+            "pin-rv32imc-Os",
+            "qemu-system-riscv32",
+            "-M virt -bios none",
+        ),
+    ] {
+        let firmware = repository(&format!("tests/cases/{name}.elf"));
+        let server = Server::start(program, machine, &firmware);
+        agrees(crosscheck(&case(name), &(server.options() + " --sample 0"))).says("not on silicon");
+    }
+}
+
+#[test]
+fn a_target_with_other_firmware_is_refused() {
+    let other = repository("tests/cases/boot-m0-Os.elf");
+    let server = Server::start("qemu-system-arm", "-M microbit", &other);
+    crosscheck(&case("pin-m0-Os"), &server.options())
+        .exits(2)
+        .says("flash the campaign's firmware first");
+}
+
+#[test]
+fn a_missing_emulator_is_named_with_how_to_get_it() {
+    let (folder, campaign) = edited_case("pin-m0-Os", |text| text);
+    for (side, remedy) in [
+        ("qemu", "apt install qemu-system-arm"),
+        ("unicorn", "cargo xtask unicorn-runner"),
+    ] {
+        let output = Command::new(env!("CARGO_BIN_EXE_glitchwright"))
+            .args(["crosscheck", &campaign, "--against", side])
+            .current_dir(&folder)
+            .env("PATH", folder.path())
+            .env("GLITCHWRIGHT_UNICORN_RUNNER", "unicorn-runner")
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&output.stderr).contains(remedy));
+    }
+}
+
+#[test]
+fn bad_requests_are_status_2() {
+    let campaign = case("pin-m0-Os");
+    crosscheck(&campaign, "gdb:3333")
+        .exits(2)
+        .says("gdb:HOST:PORT");
+    crosscheck(&campaign, "qemu --vector forged --faults skip:1@9999")
+        .exits(2)
+        .says("never strikes");
+}
