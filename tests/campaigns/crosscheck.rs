@@ -135,6 +135,19 @@ fn delayed_writes_are_made_on_the_other_side() {
 }
 
 #[test]
+fn qemu_goes_on_after_a_lockup_and_after_a_sleep_without_end() {
+    for (cpu, jump, lock_up) in [
+        ("cortex-m3", "b", "cpsid f; udf 0"),
+        ("rv32i", "j", "nop; unimp"),
+    ] {
+        let traps = format!(r#"__asm__("{jump} 1f; {lock_up}; wfi; {jump} .; 1:"); if ("#);
+        let firmware = Firmware::build(cpu, &CHECK.replace("if (", &traps));
+        let ran = crosscheck(&firmware.campaign(VECTORS), "qemu --vector bad --all");
+        agrees(ran).says("CRASH").says("HANG");
+    }
+}
+
+#[test]
 fn a_fault_after_millions_of_ticks_is_reached() {
     let source = CHECK.replace("if (", "for (volatile int i = 0; i < 400000; i++) {} if (");
     let firmware = Firmware::build("cortex-m3", &source);

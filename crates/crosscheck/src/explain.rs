@@ -41,6 +41,19 @@ pub(crate) fn divergence(
     }
 }
 
+/// Whether the map itself forbids the access that our core refused.
+fn is_outside_map(ours: &Machine<'_>, theirs: &Run<'_>) -> bool {
+    ours.first_fault().is_some_and(|fault| {
+        let mut regions = theirs.subject.plan.setup.regions.iter();
+        let holder = regions.find(|region| region.contains(fault.address));
+        holder.is_none_or(|region| match fault.kind {
+            FaultKind::Fetch => !region.access.execute,
+            FaultKind::Load => !region.access.read,
+            _ => !region.access.write,
+        })
+    })
+}
+
 fn difference(ours: &Machine<'_>, our_end: Option<End>, theirs: &Run<'_>) -> Option<Difference> {
     use FaultKind::*;
 
@@ -63,7 +76,9 @@ fn difference(ours: &Machine<'_>, our_end: Option<End>, theirs: &Run<'_>) -> Opt
             Some(Difference::GuardException)
         }
         (Some(UnalignedLoad | UnalignedStore), false) => Some(Difference::Alignment),
-        (Some(Fetch | Load | Store), false) => Some(Difference::MemoryMap),
+        (Some(Fetch | Load | Store), false) if is_outside_map(ours, theirs) => {
+            Some(Difference::MemoryMap)
+        }
         (Some(Undefined | NoCoprocessor | MisalignedJump), false)
             if nature.has_more_instructions =>
         {

@@ -7,7 +7,7 @@ use std::{
     os::unix::net::UnixStream,
 };
 
-use glitchwright_cpu::{End, Patch, Register, Setup};
+use glitchwright_cpu::{Cpu, End, Patch, Register, Setup};
 use itertools::Itertools;
 
 use crate::{
@@ -117,8 +117,9 @@ impl Target for Unicorn<'_> {
         Nature {
             clock: Clock::Exact,
             enters_exceptions: false,
-            // Its RV32 core is always an RV32IMAC, and its Cortex-M cores decode more than theirs.
-            has_more_instructions: true,
+            // Its RV32 core is always an RV32IMAC.
+            has_more_instructions: matches!(self.setup.cpu, Cpu::RiscV(has)
+                if !(has.multiply && has.atomic && has.compressed)),
         }
     }
 
