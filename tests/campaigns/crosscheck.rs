@@ -300,6 +300,12 @@ fn a_missing_emulator_is_named_with_how_to_get_it() {
 
 #[test]
 fn bad_requests_are_status_2() {
+    crosscheck(
+        &repository("firmware/motor-supervisor/builds-cortex-m3.toml"),
+        "qemu --build base-O0",
+    )
+    .exits(2)
+    .says("scripts inputs or watches outputs");
     let campaign = case("pin-m0-Os");
     crosscheck(&campaign, "gdb:3333")
         .exits(2)
