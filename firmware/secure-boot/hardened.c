@@ -43,7 +43,7 @@ int main(void)
     verify_header();
     verify_header();
 
-    /* Hashed once: a fault in the hash gives a wrong tag, which a forger cannot predict. */
+    /* Hashed once, on the assumption that a fault in the hash only gives another wrong tag. */
     uint8_t expected[SHA256_DIGEST_SIZE];
     compute_tag(&image, expected);
     volatile uint32_t tag[2] = {FAILED, FAILED};

@@ -31,8 +31,11 @@ __attribute__((noipa)) static void verify_header(void)
     require(check_version(&image), REFUSAL_VERSION);
 }
 
-__attribute__((noipa)) static void verify_tag(const uint8_t expected[SHA256_DIGEST_SIZE])
+/* Hashes afresh: a forger can foresee what one fault makes of the hash, and supply that tag. */
+__attribute__((noipa)) static void verify_tag(void)
 {
+    uint8_t expected[SHA256_DIGEST_SIZE];
+    compute_tag(&image, expected);
     require(check_tag(&image, expected), REFUSAL_TAG);
 }
 
@@ -40,11 +43,8 @@ __attribute__((no_reorder)) int main(void)
 {
     for (uint32_t round = 0; round < ROUNDS; round++)
         verify_header();
-
-    uint8_t expected[SHA256_DIGEST_SIZE];
-    compute_tag(&image, expected);
     for (uint32_t round = 0; round < ROUNDS; round++)
-        verify_tag(expected);
+        verify_tag();
 
     if (signature != RIGHT_SIGNATURE)
         fault_detected();

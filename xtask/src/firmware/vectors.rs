@@ -20,6 +20,7 @@ pub fn all() -> Vec<(String, Vec<u8>)> {
     [
         ("secure-boot", "valid", tagged_image(MAGIC, MINIMUM_VERSION)),
         ("secure-boot", "forged", forged_image()),
+        ("secure-boot", "zero-tag", zero_tag_image()),
         (
             "secure-boot",
             "rollback",
@@ -48,5 +49,13 @@ fn forged_image() -> Vec<u8> {
     let mut image = tagged_image(MAGIC, MINIMUM_VERSION);
     let header_size = MAGIC.len() + size_of_val(&MINIMUM_VERSION);
     image[header_size..][..PAYLOAD.len()].copy_from_slice(FORGED_PAYLOAD);
+    image
+}
+
+/// The forged payload under the tag that an untouched buffer holds.
+fn zero_tag_image() -> Vec<u8> {
+    let mut image = forged_image();
+    let tag_start = image.len() - Sha256::output_size();
+    image[tag_start..].fill(0);
     image
 }

@@ -36,10 +36,13 @@ impl<'a> Study<'a> {
     }
 
     fn bypasses(&self) -> Section {
-        let columns = self.secure().flat_map(Entry::attacks);
-        let columns = columns.map(|pass| (pass.results.order, &pass.vector.name));
-        let columns = columns.unique().sorted_by_key(|(order, _)| *order);
-        let columns = columns.collect_vec();
+        let passes = || self.secure().flat_map(Entry::attacks);
+        let orders = passes().map(|pass| pass.results.order).unique();
+        let vectors = passes().map(|pass| &pass.vector.name).unique();
+        let mut columns = orders
+            .cartesian_product(vectors.collect_vec())
+            .collect_vec();
+        columns.retain(|(order, name)| self.secure().any(|it| it.pass(name, *order).is_some()));
         let titles = columns.iter().map(|(order, vector)| match order {
             1 => vector.to_string(),
             _ => format!("{vector} ×{order}"),
