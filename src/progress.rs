@@ -33,6 +33,9 @@ impl Progress {
 
     pub fn advance(&self, runs: u64) {
         self.0.inc(runs);
+        // The length can be an estimate.
+        self.0
+            .set_length(self.0.length().unwrap_or(0).max(self.0.position()));
     }
 }
 

@@ -5,7 +5,7 @@ use std::{io, time::Instant};
 use glitchwright_campaign::{
     Campaign, Faults, Subject, Verdict,
     plan::Plan,
-    search::{Engine, Listener, Options, SearchError, Searched, search},
+    search::{Engine, Listener, Options, SearchError, Searched, estimate, search},
 };
 use glitchwright_report::{
     folder::{self, Draft, Folder},
@@ -13,7 +13,7 @@ use glitchwright_report::{
     terminal::Preamble,
 };
 use glitchwright_results::{
-    BuildSource, CampaignEvidence, Evidence, FORMAT, InputFile, Results, Tool,
+    BuildSource, CampaignEvidence, Estimate, Evidence, FORMAT, InputFile, Results, Tool,
 };
 use itertools::Itertools;
 
@@ -55,6 +55,10 @@ impl<'a> Session<'a> {
 
     pub fn campaigns(&self) -> &[Campaign<'a>] {
         &self.campaigns
+    }
+
+    pub fn estimate(&self) -> Vec<Estimate> {
+        estimate(&self.campaigns, self.options)
     }
 
     /// No file is published, and no earlier one is touched, until the self-check has passed.

@@ -32,7 +32,8 @@ pub struct Replay {
 
 impl Replay {
     pub fn execute(self) -> Result<Status, Failure> {
-        let plan = Plan::load_build(&self.campaign, self.build.as_deref())?;
+        let mut plan = Plan::load_build(&self.campaign, self.build.as_deref())?;
+        plan.admit(&self.faults)?;
         let vector = plan.vector_named(&self.vector)?;
         let replay = Campaign::prepare(&plan)?.subjects[vector].replay(&self.faults)?;
         console::show(Story(&replay));

@@ -6,7 +6,7 @@ use glitchwright_campaign::{
     search::{Engine, Options, Verify},
 };
 use glitchwright_cpu::SimdLevel;
-use glitchwright_report::terminal::Conclusion;
+use glitchwright_report::terminal::{Conclusion, Forecast};
 use glitchwright_results::Shard;
 use itertools::Itertools;
 
@@ -39,6 +39,9 @@ pub struct Run {
     /// Make only part I of N: the runs whose first fault is at every Nth tick
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<Shard>,
+    /// Only say how many runs there would be, and how long they would take
+    #[arg(long)]
+    estimate: bool,
     /// Also write runs.csv, with a row for every run
     #[arg(long)]
     all_runs: bool,
@@ -79,6 +82,10 @@ impl Run {
         };
         let options = self.options(&plans[0])?;
         let session = Session::prepare(&plans, &options)?;
+        if self.estimate {
+            console::show(Forecast(&session.estimate()));
+            return Ok(Status::Clean);
+        }
         let folder = self.out.open(
             &self
                 .campaign

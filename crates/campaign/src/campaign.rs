@@ -6,7 +6,7 @@ use itertools::Itertools;
 use miette::Diagnostic;
 
 use crate::{
-    ControlError, Model, Subject,
+    ControlError, Subject,
     golden::{self, Warning},
     limits::MAX_TICKS,
     plan::Plan,
@@ -19,8 +19,6 @@ pub struct Campaign<'p> {
     pub plan: &'p Plan,
     /// One for each vector, in the order of the file.
     pub subjects: Vec<Subject<'p>>,
-    /// Every fault that is tried at a tick, in the order in which runs are listed.
-    pub models: Vec<Model>,
     pub max_instructions: u32,
     pub horizon: u32,
     warnings: Vec<Warning>,
@@ -66,13 +64,6 @@ impl<'p> Campaign<'p> {
         Ok(Self {
             plan,
             subjects,
-            models: plan
-                .faults
-                .skip_widths
-                .iter()
-                .copied()
-                .map(Model::Skip)
-                .collect(),
             max_instructions: limit,
             horizon: plan.faults.horizon.unwrap_or(times_longest(2)),
             warnings,
@@ -106,7 +97,15 @@ impl<'p> Campaign<'p> {
             exceptions: exceptions.to_owned(),
             memory: memory.collect(),
             memory_is_derived: self.plan.map_is_derived,
-            models: self.models.iter().map(Model::to_string).collect(),
+            models: self
+                .plan
+                .faults
+                .models
+                .iter()
+                .map(|model| model.family())
+                .dedup()
+                .collect(),
+            scope: self.plan.scope.describe(),
             max_instructions: self.max_instructions,
             horizon: self.horizon,
             controls: self.subjects.iter().map(control).collect(),

@@ -16,9 +16,13 @@ pub mod replay;
 mod safety;
 pub mod search;
 mod subject;
+mod tracker;
 
 pub use campaign::{Campaign, UnknownVector};
-pub use fault::{Fault, FaultSyntaxError, Faults, Model, NotApplied};
+pub use fault::{
+    Change, ChangeKind, Fault, FaultSyntaxError, Faults, GeneralRegister, Lasting, Model,
+    NotApplied,
+};
 pub use golden::ControlError;
 pub use judge::{Contents, Judge, Observation, Verdict};
 pub use subject::Subject;

@@ -27,6 +27,11 @@ pub const MAX_REGISTERS: usize = 256;
 pub const MAX_EVENTS: usize = 10_000;
 
 pub const MAX_SKIP_WIDTH: u8 = 16;
+pub const MAX_SKIP_BYTES: u8 = 64;
+/// For `faults.mem`, each of whose bytes is eight faults at every tick.
+pub const MAX_FLIPPED_BYTES: usize = 4096;
+/// Entries of `[scope]` and `[scope.except]` together.
+pub const MAX_ZONES: usize = 256;
 pub const MAX_ORDER: u32 = 8;
 /// For `max_instructions` and `horizon`.
 pub const MAX_TICKS: u32 = (1 << 31) - 1;

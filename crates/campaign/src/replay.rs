@@ -22,9 +22,9 @@ struct Narrator<'a> {
     recent: VecDeque<(u32, u32)>,
 }
 
-impl<'a> AsRef<Machine<'a>> for Narrator<'a> {
-    fn as_ref(&self) -> &Machine<'a> {
-        &self.machine
+impl<'a> AsMut<Machine<'a>> for Narrator<'a> {
+    fn as_mut(&mut self) -> &mut Machine<'a> {
+        &mut self.machine
     }
 }
 
@@ -117,7 +117,11 @@ impl Narrator<'_> {
     }
 
     fn strike(&mut self, fault: Fault) -> Result<(), End> {
-        let Model::Skip(width) = fault.model;
+        let width = if let Model::Skip(width) = fault.model {
+            width
+        } else {
+            1
+        };
         let mut steps = Vec::new();
         let mut pc = Some(self.machine.pc());
         for tick in (fault.tick..).take(width.into()) {

@@ -96,6 +96,17 @@ impl<'p> Subject<'p> {
         Ok(self.judge.verdict(&machine.ended(end)))
     }
 
+    /// Whether every tick of every run gets every model.
+    pub(crate) fn is_uniform(&self) -> bool {
+        self.plan.scope.is_everything()
+            && self
+                .plan
+                .faults
+                .models
+                .iter()
+                .all(|model| model.fits_everywhere())
+    }
+
     /// The tick at which a run ended, counting a proven hang as one that reached the limit.
     pub(crate) fn last_tick(&self, end: End, tick: u32) -> u32 {
         if end == End::Loop { self.limit } else { tick }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::{
     Cpu, Devices, Exceptions, Patch, Probe, Setup, Unaligned,
     devices::Wired,
-    ir::Size,
+    ir::{Size, Slot},
     map::Map,
     state::Word,
     system::{self, cortex_m},
@@ -23,6 +23,10 @@ pub struct Harness {
     /// Stops, by their index, that count only from a tick on.
     pub late_stops: Vec<(usize, u32)>,
     pub devices: Devices,
+    /// Lets faults alter code that the firmware cannot write. Every run is then somewhat slower.
+    pub code_can_change: bool,
+    /// Lets faults hold bits of registers. Every run is then slower.
+    pub registers_can_stick: bool,
 }
 
 #[derive(Debug)]
@@ -34,6 +38,9 @@ pub struct Board {
     pub(crate) map: Map,
     pub(crate) delayed_writes: Vec<DelayedWrite>,
     pub(crate) devices: Wired,
+    code_can_change: bool,
+    /// Two masks for each register, if registers can stick.
+    stuck: Option<Word>,
     stops: Vec<Stop>,
     contents: Vec<Patch>,
 }
@@ -76,7 +83,8 @@ impl Board {
             late_stops,
             ..
         } = harness;
-        let device_words = system::END.plus(harness.delayed_writes.len() as u32);
+        let stuck = system::END.plus(harness.delayed_writes.len() as u32);
+        let device_words = stuck.plus(2 * 32);
         let registers: Vec<_> = devices
             .registers
             .iter()
@@ -108,6 +116,8 @@ impl Board {
             devices: Wired::new(devices, &map, device_words),
             map,
             delayed_writes: Vec::new(),
+            code_can_change: harness.code_can_change,
+            stuck: harness.registers_can_stick.then_some(stuck),
             stops: harness.stops.iter().map(stop).collect(),
             contents: setup
                 .image
@@ -190,6 +200,21 @@ impl Board {
             .min()
     }
 
+    pub(crate) fn general_registers(&self) -> impl Iterator<Item = Slot> + use<> {
+        let numbers = if matches!(self.cpu, Cpu::Arm(_)) {
+            0..15
+        } else {
+            1..32
+        };
+        numbers.map(Slot::register)
+    }
+
+    #[inline(always)]
+    pub(crate) fn stuck_masks(&self, register: Slot) -> Option<Word> {
+        self.stuck
+            .map(|first| first.plus(2 * register.index() as u32))
+    }
+
     pub(crate) fn writes_at(&self, pc: u32) -> bool {
         self.delayed_writes.iter().any(|write| write.when == pc)
     }
@@ -200,7 +225,8 @@ impl Board {
             let mut patterns = self.delayed_writes.iter().map(|write| &write.bytes.0);
             patterns.any(|words| words.binary_search_by_key(&word, |part| part.word).is_ok())
         };
-        self.map.writable(address).is_some()
+        self.code_can_change
+            || self.map.writable(address).is_some()
             || self.map.mapped(address).is_some_and(is_written_late)
     }
 }

@@ -3,7 +3,7 @@
 //! The words are memory and, ahead of it, the core's own registers and timers. Because nothing
 //! mutable lives anywhere else, snapshots, lanes and state comparison cover all of it.
 
-use crate::ir::{Location, Slot};
+use crate::ir::{Location, Size, Slot};
 
 /// An index into the words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,6 +41,21 @@ pub(crate) trait State {
 
     #[inline(always)]
     fn accessed(&mut self, _: MemoryAccess) {}
+
+    /// What a load delivers to its register, given the extended value that it read.
+    #[inline(always)]
+    fn loaded(&mut self, value: u32, _: Size, _signed: bool) -> u32 {
+        value
+    }
+
+    /// Forces a register's stuck bits: those in the word `masks` to zero, those in the next to one.
+    #[inline(always)]
+    fn hold(&mut self, slot: Slot, masks: Word) {
+        self.set(
+            slot,
+            self.get(slot) & !self.word(masks) | self.word(masks.plus(1)),
+        );
+    }
 
     #[inline(always)]
     fn location(&self) -> Location {

@@ -30,6 +30,9 @@ pub enum Error {
     #[error("a stop of the campaign waits for a tick, and a GDB server counts none")]
     #[diagnostic(help("use `--against qemu`, or a stop that counts from the start"))]
     LateStop,
+    #[error("`{0}` faults cannot be applied on the other side")]
+    #[diagnostic(help("`run --verify all` makes every run of such a campaign twice"))]
+    UnknownModel(String),
     #[error("that is more than {MOST_RUNS} runs to check")]
     #[diagnostic(help("leave out --all, or lower --order, --sample or --max-exploitable"))]
     TooManyRuns,

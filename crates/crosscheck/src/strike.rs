@@ -4,7 +4,11 @@
 use glitchwright_campaign::Model;
 use glitchwright_cpu::{Cpu, Register};
 
-use crate::{error::Result, run::Run, target::word};
+use crate::{
+    error::{Error, Result},
+    run::Run,
+    target::word,
+};
 
 /// Where the xPSR keeps the IT state.
 const IT_BITS: u32 = 0x0600_fc00;
@@ -13,6 +17,7 @@ const IT_BITS: u32 = 0x0600_fc00;
 pub(crate) fn strike(run: &mut Run<'_>, model: Model) -> Result<()> {
     match model {
         Model::Skip(width) => skip(run, width)?,
+        _ => return Err(Error::UnknownModel(model.family())),
     }
     run.arrive()
 }

@@ -37,8 +37,10 @@ pub struct Build {
     pub exceptions: String,
     pub memory: Vec<MemoryRegion>,
     pub memory_is_derived: bool,
-    /// Each fault that is tried at a tick, such as `skip:2`.
+    /// Each family of faults that is tried, such as `skip:2` or `reg:flip`.
     pub models: Vec<String>,
+    /// What keeps faults from some ticks, in words. Empty if nothing does.
+    pub scope: Vec<String>,
     pub max_instructions: u32,
     pub horizon: u32,
     /// The golden run of every vector in the campaign file, whether or not it was faulted.
@@ -73,13 +75,15 @@ pub struct VectorResults {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build: Option<String>,
     pub golden: Golden,
+    /// The ticks of the golden run that the scope lets faults strike.
+    pub ticks_in_scope: u32,
     pub forbid: Vec<String>,
     pub orders: Vec<OrderResults>,
     /// The exploitable runs, by root cause.
     pub findings: Vec<Finding>,
     /// The runs that reached a forbidden stop where `confirm` failed, by root cause.
     pub unconfirmed: Vec<Finding>,
-    /// The outcome of every order-1 run, in a row for each of [`Build::models`].
+    /// The most severe order-1 outcome at each tick, in a row for each of [`Build::models`].
     pub first_order: Vec<OutcomeRow>,
 }
 

@@ -3,6 +3,7 @@
 mod address;
 mod campaign;
 pub mod crosscheck;
+mod estimate;
 mod evidence;
 mod finding;
 mod outcome;
@@ -14,6 +15,7 @@ pub use campaign::{
     Build, Control, Golden, MemoryRegion, OrderResults, Results, SafetyResults, Shard,
     UnsupportedUse, VectorResults,
 };
+pub use estimate::Estimate;
 pub use evidence::{BuildSource, CampaignEvidence, Evidence, Hangs, InputFile, SelfCheck, Tool};
 pub use finding::{Cause, Contribution, Finding, Instruction};
 pub use outcome::Outcome;

@@ -23,8 +23,15 @@ pub struct Stretch {
 }
 
 impl OutcomeRow {
-    /// Ticks come in ascending order.
+    /// Ticks come in ascending order. One that comes again keeps its most severe outcome.
     pub fn push(&mut self, tick: u32, outcome: Outcome) {
+        if let Some(last) = self.0.last_mut().filter(|last| last.end > tick) {
+            if last.outcome <= outcome {
+                return;
+            }
+            last.end = tick;
+            self.0.pop_if(|last| last.start == tick);
+        }
         match self.0.last_mut() {
             Some(last) if last.end == tick && last.outcome == outcome => last.end += 1,
             _ => self.0.push(Stretch {
@@ -106,7 +113,9 @@ mod tests {
         (0..12).for_each(|tick| row.push(tick, Outcome::Ok));
         row.push(12, Outcome::Crash);
         row.push(15, Outcome::SecBypass);
-        row.push(16, Outcome::SecBypass);
+        [Outcome::Ok, Outcome::SecBypass, Outcome::Crash]
+            .into_iter()
+            .for_each(|outcome| row.push(16, outcome));
         assert_eq!(row.to_string(), "12.C2_2B");
         assert_eq!(OutcomeRow::try_from(row.to_string()), Ok(row));
     }

@@ -34,8 +34,8 @@ impl Cost {
                 let order = options.order_of(subject.vector) as usize;
                 runs.resize(runs.len().max(order), 0);
                 // As if every faulted run were as long as the golden one.
-                let faults =
-                    u64::from(subject.summary().instructions) * campaign.models.len() as u64;
+                let faults = u64::from(subject.summary().instructions)
+                    * campaign.plan.faults.models.len() as u64;
                 let mut combinations = 1;
                 for (total, size) in runs[..order].iter_mut().zip(1..) {
                     combinations = combinations * faults / size;

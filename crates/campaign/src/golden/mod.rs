@@ -4,6 +4,8 @@ mod control;
 mod input_watch;
 mod warning;
 
+use std::ops::Range;
+
 use glitchwright_cpu::{Board, End, Harness, Machine, Patch, Snapshot};
 
 pub use control::ControlError;
@@ -11,9 +13,11 @@ use input_watch::InputWatch;
 pub(crate) use warning::Warning;
 
 use crate::{
+    Lasting, Model,
     limits::MAX_GOLDEN_TICKS,
     plan::{Plan, Vector},
     safety,
+    tracker::Tracker,
 };
 
 pub(crate) struct GoldenRun {
@@ -22,7 +26,14 @@ pub(crate) struct GoldenRun {
     /// The address of the stop.
     pub final_pc: u32,
     /// Evenly spaced, the first at tick 0.
-    ladder: Vec<Snapshot>,
+    ladder: Vec<Rung>,
+    /// The ticks that can get a fault, as ascending ranges.
+    pub in_scope: Vec<Range<u32>>,
+}
+
+pub(crate) struct Rung {
+    pub snapshot: Snapshot,
+    pub tracker: Tracker,
 }
 
 pub(crate) struct Recorded {
@@ -38,8 +49,11 @@ impl GoldenRun {
     }
 
     /// The highest rung at or below `tick`.
-    pub fn rung_for(&self, tick: u32) -> &Snapshot {
-        &self.ladder[self.ladder.partition_point(|rung| rung.tick() <= tick) - 1]
+    pub fn rung_for(&self, tick: u32) -> &Rung {
+        &self.ladder[self
+            .ladder
+            .partition_point(|rung| rung.snapshot.tick() <= tick)
+            - 1]
     }
 }
 
@@ -60,17 +74,31 @@ pub(crate) fn record(plan: &Plan, vector: &Vector) -> Result<Recorded, Box<Contr
 
     machine.power_on();
     let spacing = length.div_ceil(plan.faults.rungs).max(1);
+    let mut tracker = Tracker::new(&plan.scope);
     let mut run = GoldenRun {
+        in_scope: Vec::new(),
         trace: Vec::new(),
         final_pc,
-        ladder: vec![machine.snapshot()],
+        ladder: vec![Rung {
+            snapshot: machine.snapshot(),
+            tracker: tracker.clone(),
+        }],
     };
     let mut inputs = InputWatch::new(vector);
     let stepped_end = inputs.run_to(&mut machine, u32::MAX, |machine| {
         if machine.tick() > 0 && machine.tick().is_multiple_of(spacing) {
-            run.ladder.push(machine.snapshot());
+            run.ladder.push(Rung {
+                snapshot: machine.snapshot(),
+                tracker: tracker.clone(),
+            });
         }
         run.trace.push(machine.pc());
+        if tracker.pass(plan, machine) {
+            match run.in_scope.last_mut() {
+                Some(last) if last.end == machine.tick() => last.end += 1,
+                _ => run.in_scope.push(machine.tick()..machine.tick() + 1),
+            }
+        }
     });
     assert_eq!(
         (stepped_end, run.length()),
@@ -88,6 +116,11 @@ pub(crate) fn record(plan: &Plan, vector: &Vector) -> Result<Recorded, Box<Contr
     let mut warnings = inputs.warnings(plan);
     warnings.extend(fault.map(|fault| Warning::of_golden_fault(plan, vector, fault)));
     warnings.extend(Warning::of_failed_confirm(plan, vector, &machine));
+    if run.in_scope.is_empty() && !plan.scope.is_everything() {
+        warnings.push(Warning::OutOfScope {
+            vector: vector.name.clone(),
+        });
+    }
     Ok(Recorded {
         board,
         run,
@@ -97,8 +130,15 @@ pub(crate) fn record(plan: &Plan, vector: &Vector) -> Result<Recorded, Box<Contr
 }
 
 fn harness(plan: &Plan, vector: &Vector) -> Harness {
+    let models = &plan.faults.models;
     let mut harness = Harness {
         devices: safety::devices(plan, vector),
+        code_can_change: models
+            .iter()
+            .any(|model| model.alters_fixed_code(&plan.setup)),
+        registers_can_stick: models
+            .iter()
+            .any(|model| matches!(model, Model::Register(Lasting::Forever, ..))),
         ..Harness::default()
     };
     for (index, stop) in plan.stops.iter().enumerate() {

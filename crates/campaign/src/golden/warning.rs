@@ -53,6 +53,8 @@ pub(crate) enum Warning {
          close says nothing; check `feed`, or raise `timeout`"
     )]
     StarvedWatchdog { vector: String, tick: u32 },
+    #[error("vector `{vector}`: its golden run never enters the scope, so it gets no fault at all")]
+    OutOfScope { vector: String },
 }
 
 impl Warning {

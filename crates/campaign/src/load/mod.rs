@@ -10,6 +10,7 @@ mod memory;
 mod place;
 mod problem;
 mod schema;
+mod scope;
 mod spelling;
 mod suggest;
 mod syntax;
@@ -123,7 +124,6 @@ fn check(
     let reset = target::reset(target, &firmware)?;
     let regions = memory::regions(target, &firmware, reset)?;
     let hardware = hardware::check(file, &firmware)?;
-    let faults = faults::check(&file.faults)?;
 
     // The oracle can look at a register as it looks at memory.
     let access = Access {
@@ -144,6 +144,8 @@ fn check(
         regions: &visible,
     };
     target::check_mapped(target, &places, reset)?;
+    let faults = faults::check(&file.faults, &places)?;
+    let scope = scope::check(&file.scope, &places)?;
     let mut checker = vectors::Checker::new(&places, &mut files);
     let stops = checker.stops(&file.stops)?;
     let outputs = checker.outputs(&file.oracle)?;
@@ -175,6 +177,7 @@ fn check(
         confirm,
         vectors,
         faults,
+        scope,
         firmware: Arc::new(firmware),
         firmware_name: target.firmware.get_ref().clone(),
         source: source.clone(),

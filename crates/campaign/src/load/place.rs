@@ -5,8 +5,14 @@ use std::ops::Range;
 use glitchwright_cpu::{Cpu, Region};
 use toml::Spanned;
 
-use super::{Problem, error::Checked, schema::Scalar, spelling, suggest::Suggestion};
-use crate::firmware::Firmware;
+use super::{
+    Problem,
+    error::Checked,
+    schema::{Either, OutputRange, Scalar, borrow},
+    spelling,
+    suggest::Suggestion,
+};
+use crate::{firmware::Firmware, plan::Output};
 
 pub(super) struct Place {
     /// As the file spells it; a TOML integer is shown in hex.
@@ -123,6 +129,38 @@ impl Places<'_> {
         Ok(address)
     }
 
+    /// A symbol, or a place with a size, in mapped memory.
+    pub fn memory(
+        &self,
+        what: &'static str,
+        spelled: &Spanned<&Either<OutputRange>>,
+    ) -> Checked<Output> {
+        let (at, size) = match spelled.get_ref() {
+            Either::Place(name) => (Spanned::new(spelled.span(), name), None),
+            Either::Table(range) => (borrow(&range.at), range.size.as_ref()),
+        };
+        let Place {
+            name,
+            address,
+            room,
+        } = resolve(self.firmware, &at)?;
+        let size = (size.map(spelling::size).transpose()?.or(room))
+            .ok_or_else(|| Problem::NoSize(name.clone()).at(at.span()))?;
+        self.check_mapped(what, address, size as usize, spelled.span())?;
+        Ok(Output {
+            name,
+            address,
+            size,
+        })
+    }
+
+    pub fn instruction_alignment(&self) -> u32 {
+        match self.cpu {
+            Cpu::RiscV(has) if !has.compressed => 4,
+            _ => 2,
+        }
+    }
+
     pub fn check_executable(
         &self,
         what: &'static str,
@@ -140,12 +178,12 @@ impl Places<'_> {
             }
             .at(span));
         }
-        let alignment = match self.cpu {
-            Cpu::RiscV(has) if !has.compressed => 4,
-            _ => 2,
-        };
-        aligned("the instruction address", address, alignment)
-            .map_err(|problem| problem.at(span))?;
+        aligned(
+            "the instruction address",
+            address,
+            self.instruction_alignment(),
+        )
+        .map_err(|problem| problem.at(span))?;
         Ok(())
     }
 

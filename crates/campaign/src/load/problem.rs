@@ -200,6 +200,14 @@ pub enum Problem {
     #[diagnostic(help("pick one with --build: {0}"))]
     SeveralBuilds(String),
 
+    // Scope
+    #[error("the range is empty")]
+    #[diagnostic(help("make `to` greater than `from`; `to` itself is left out"))]
+    EmptyRange,
+    #[error("the firmware does not say where `{0}` ends")]
+    #[diagnostic(help("give its range under `addresses`, or a `.size` directive in its source"))]
+    NoFunctionSize(String),
+
     // The safety oracle
     #[error("two registers are at {0:#010x}")]
     #[diagnostic(help(

@@ -33,6 +33,7 @@ pub struct File {
     pub vector: List<Vector>,
     #[serde(default)]
     pub faults: Faults,
+    pub scope: Option<Spanned<Scope>>,
 }
 
 #[derive(Deserialize)]
@@ -201,10 +202,40 @@ pub struct Contents {
 pub struct Faults {
     /// Always a list: a lone `4` could mean that width or all up to it.
     pub skip: Option<Spanned<Vec<Value>>>,
+    pub skip_bytes: Option<Spanned<Vec<Value>>>,
+    pub insn: List<String>,
+    pub code: List<String>,
+    pub read: List<String>,
+    pub reg: List<String>,
+    pub stuck: List<String>,
+    pub registers: List<String>,
+    pub flag: List<String>,
+    pub branch: List<String>,
+    pub load: List<String>,
+    pub mem: List<Either<OutputRange>>,
     pub order: Option<Value>,
     pub max_instructions: Option<Value>,
     pub horizon: Option<Value>,
     pub rungs: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "one `[scope]` table")]
+pub struct Scope {
+    pub functions: List<Scalar>,
+    pub calls: List<Scalar>,
+    pub addresses: List<Span>,
+    pub ticks: List<Span>,
+    pub between: List<Span>,
+    pub visits: Option<Value>,
+    pub except: Option<Spanned<Box<Scope>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "`{ from = …, to = … }`")]
+pub struct Span {
+    pub from: Value,
+    pub to: Value,
 }
 
 /// A number, a size or a place, which its key tells apart.

@@ -95,6 +95,7 @@ fn heading(key: &str) -> Option<&'static str> {
         "outputs" | "confirm" => "[oracle]",
         "write" | "expect" | "forbid" | "events" | "rules" => "[[vector]]",
         "skip" | "order" | "max_instructions" | "horizon" | "rungs" => "[faults]",
+        "functions" | "calls" | "between" | "visits" => "[scope]",
         _ => return None,
     })
 }

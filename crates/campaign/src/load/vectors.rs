@@ -113,19 +113,14 @@ impl<'a, 'files> Checker<'a, 'files> {
     pub fn outputs(&mut self, oracle: &Oracle) -> Checked<Vec<Output>> {
         let mut outputs = Vec::new();
         for output in each(&oracle.outputs) {
-            let (at, size) = match output.get_ref() {
-                Either::Place(name) => (Spanned::new(output.span(), name), None),
-                Either::Table(range) => (borrow(&range.at), range.size.as_ref()),
-            };
-            let place = place::resolve(self.places.firmware, &at)?;
-            let size = (size.map(spelling::size).transpose()?.or(place.room))
-                .ok_or_else(|| Problem::NoSize(place.name.clone()).at(at.span()))?;
-            self.claim("the output", place.address, size as usize, output.span())?;
-            outputs.push(Output {
-                name: place.name,
-                address: place.address,
-                size,
-            });
+            let memory = self.places.memory("the output", &output)?;
+            self.claim(
+                "the output",
+                memory.address,
+                memory.size as usize,
+                output.span(),
+            )?;
+            outputs.push(memory);
         }
         Ok(outputs)
     }

@@ -1,6 +1,7 @@
 //! A campaign after checking: every name is resolved and every file is read.
 
 mod hardware;
+mod scope;
 
 use std::sync::Arc;
 
@@ -11,7 +12,9 @@ pub use hardware::{
     Event, Hardware, InputRegister, Keyed, Mitigation, OutputRegister, Rule, Trip, Watchdog,
 };
 
-use crate::firmware::Firmware;
+pub use scope::{Extent, Scope, Zone};
+
+use crate::{Faults, Model, NotApplied, firmware::Firmware};
 
 /// The name of the stop at which the firmware has noticed a fault.
 pub const DETECTED: &str = "detected";
@@ -36,6 +39,7 @@ pub struct Plan {
     pub hardware: Hardware,
     pub vectors: Vec<Vector>,
     pub faults: FaultSpace,
+    pub scope: Scope,
     pub firmware: Arc<Firmware>,
     /// The firmware's path as the file spells it.
     pub firmware_name: String,
@@ -98,13 +102,26 @@ pub struct Write {
 
 #[derive(Clone, Debug)]
 pub struct FaultSpace {
-    /// Ascending, distinct, from 1 to 16.
-    pub skip_widths: Vec<u8>,
+    /// Every fault that is tried at a tick. Ascending and distinct.
+    pub models: Vec<Model>,
     pub order: u32,
     pub max_instructions: Option<u32>,
-    /// The value of `max_instructions` in [`Plan::source`].
-    pub max_instructions_span: Option<SourceSpan>,
     pub horizon: Option<u32>,
     /// Snapshots along each golden run.
     pub rungs: u32,
+}
+
+impl Plan {
+    /// Readies the plan for one run whose faults may be of other models than the file's.
+    pub fn admit(&mut self, faults: &Faults) -> Result<(), NotApplied> {
+        for &fault in faults.iter() {
+            if !fault.model.exists_on(&self.setup) {
+                return Err(NotApplied::NotOnThisCpu(fault));
+            }
+            if let Err(index) = self.faults.models.binary_search(&fault.model) {
+                self.faults.models.insert(index, fault.model);
+            }
+        }
+        Ok(())
+    }
 }

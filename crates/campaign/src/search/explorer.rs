@@ -41,9 +41,13 @@ impl<'a> Explorer<'a> {
 
     /// A walk that ends early leaves runs out, which the count at the end of the pass would show.
     pub fn explore(&mut self, unit: &Unit) -> Checked<Tally> {
-        if unit.prefix.is_empty() {
-            self.walker.start_below(unit.ticks.range.start);
-        } else if self.walker.follow(&unit.prefix) != Some(Ok(())) {
+        if unit
+            .ticks
+            .iter()
+            .next()
+            .and_then(|first| self.walker.go_to(&unit.prefix, first))
+            .is_none()
+        {
             return Ok(Tally::default());
         }
         if unit.prefix.len() as u32 + 1 == self.pass.order {
@@ -55,16 +59,17 @@ impl<'a> Explorer<'a> {
     }
 
     fn fork_grandchildren(&mut self, ticks: &Ticks) -> Checked<()> {
-        let campaign = self.pass.campaign;
+        let (campaign, mut models) = (self.pass.campaign, Vec::new());
         for tick in ticks.iter() {
             if self.walker.run_to(tick).is_err() {
                 break;
             }
+            self.walker.list_models(&mut models);
             let place = self.walker.place();
-            for &model in &campaign.models {
+            for &model in &models {
                 let continues = self.walker.strike(Fault { tick, model });
                 if continues.is_ok() && !self.walker.look_ahead(continues).0.is_exploitable() {
-                    self.fork_children(&Ticks::every(
+                    self.fork_children(&Ticks::Every(
                         self.walker.machine.tick()..campaign.horizon,
                     ))?;
                 }
@@ -75,12 +80,13 @@ impl<'a> Explorer<'a> {
     }
 
     fn fork_children(&mut self, ticks: &Ticks) -> Checked<()> {
-        let parent = self.walker.faults();
+        let (parent, mut models) = (self.walker.faults(), Vec::new());
         for tick in ticks.iter() {
             if self.walker.run_to(tick).is_err() {
                 break;
             }
-            for &model in &self.pass.campaign.models {
+            self.walker.list_models(&mut models);
+            for &model in &models {
                 self.batch.add(&mut self.walker, Fault { tick, model });
                 if self.batch.runs.last_faults.is_full() {
                     self.finish_batch(&parent)?;

@@ -93,7 +93,8 @@ impl Group {
             models: self
                 .models
                 .iter()
-                .map(|models| models.iter().join("+"))
+                .map(|models| models.iter().map(|model| model.family()).join("+"))
+                .unique()
                 .collect(),
             runs: self.runs.iter().map(contribution).collect(),
         }

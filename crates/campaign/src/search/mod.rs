@@ -5,6 +5,7 @@
 
 mod batch;
 mod cause;
+mod estimate;
 mod explorer;
 mod findings;
 mod options;
@@ -21,6 +22,7 @@ use std::io;
 use glitchwright_results::{FORMAT, Hangs, Results, SelfCheck};
 use miette::Diagnostic;
 
+pub use estimate::estimate;
 pub use options::{Engine, Options, Verify};
 pub use parallel::in_order;
 pub use sample::{SEED, Sample};
@@ -31,7 +33,7 @@ use crate::{Campaign, Faults, Subject, Verdict};
 
 /// Told of a search as it goes, on the thread that started it.
 pub trait Listener {
-    /// A pass of exactly `runs` runs starts.
+    /// A pass starts. `runs` is exact at order 1, and wherever every tick gets every model.
     fn begin(&mut self, _subject: &Subject<'_>, _order: u32, _runs: u64) {}
 
     /// So many more runs of the pass are done.
@@ -106,7 +108,8 @@ pub fn search(
             .iter()
             .filter(|subject| options.includes(subject.vector))
         {
-            let mut summary = Summary::new(campaign, subject, options);
+            let mut summary = Summary::new(subject, options);
+            let first = units::first_faults(subject, options);
             for order in 1..=options.order_of(subject.vector) {
                 Pass {
                     campaign,
@@ -114,7 +117,7 @@ pub fn search(
                     options,
                     order,
                 }
-                .run(&mut summary, listener)?;
+                .run(&first, &mut summary, listener)?;
             }
             summary.check(&mut self_check)?;
             summary.count_hangs(&mut hangs);
@@ -143,16 +146,17 @@ impl Pass<'_> {
 
     fn run(
         self,
+        first: &[(u32, u32)],
         summary: &mut Summary<'_>,
         listener: &mut dyn Listener,
     ) -> Result<(), SearchError> {
         let vector = &self.subject.vector.name;
-        let expected = summary.begin_order();
+        let expected = summary.begin_order(first);
         listener.begin(self.subject, self.order, expected);
         let mut made = 0;
         parallel::in_order(
             self.options.jobs,
-            Units::new(self),
+            Units::new(self, first),
             || Explorer::new(self),
             |explorer, unit| explorer.explore(&unit),
             |tally| -> Result<(), SearchError> {
@@ -168,7 +172,7 @@ impl Pass<'_> {
             },
         )?;
         // The order below foretold this count from the lengths of its runs.
-        if made != expected {
+        if made != expected && (self.order == 1 || self.subject.is_uniform()) {
             return Err(SearchError::Miscounted {
                 vector: vector.clone(),
                 order: self.order,

@@ -6,57 +6,70 @@ use glitchwright_results::{
     Hangs, OrderResults, OutcomeRow, SelfCheck, UnsupportedUse, VectorResults,
 };
 
+use itertools::Itertools;
+
 use super::{
     Disagreement, Options, Verify,
     findings::Findings,
     sample::Sample,
     self_check,
     tally::{Run, Tally, Totals},
-    units::Ticks,
 };
-use crate::{Campaign, Faults, Subject, Verdict};
+use crate::{Faults, Model, Subject, Verdict};
 
 /// How many runs of each order and verdict that is not exploitable the self-check makes again.
 const CHECKED_PER_VERDICT: usize = 32;
 
 pub(super) struct Summary<'a> {
-    campaign: &'a Campaign<'a>,
     subject: &'a Subject<'a>,
     options: &'a Options,
     orders: Vec<Totals>,
     findings: Findings,
+    /// The first model of each row of `first_order`.
+    families: Vec<Model>,
     first_order: Vec<OutcomeRow>,
     exploitable_first_order: Vec<(Faults, Verdict)>,
     others: BTreeMap<(usize, Verdict), Sample>,
 }
 
 impl<'a> Summary<'a> {
-    pub fn new(campaign: &'a Campaign<'a>, subject: &'a Subject<'a>, options: &'a Options) -> Self {
+    pub fn new(subject: &'a Subject<'a>, options: &'a Options) -> Self {
+        let models = subject.plan.faults.models.iter().copied();
+        let families = models
+            .dedup_by(|a, b| a.family() == b.family())
+            .collect_vec();
         Self {
-            campaign,
             subject,
             options,
             orders: Vec::new(),
             findings: Findings::default(),
-            first_order: vec![OutcomeRow::default(); campaign.models.len()],
+            first_order: vec![OutcomeRow::default(); families.len()],
+            families,
             exploitable_first_order: Vec::new(),
             others: BTreeMap::new(),
         }
     }
 
-    /// Starts the next order, and returns how many runs it must have.
-    pub fn begin_order(&mut self) -> u64 {
-        let ticks = match self.orders.last() {
-            Some(below) => below.extensible_ticks,
-            None => Ticks::of_first_faults(self.subject, self.options)
-                .iter()
-                .len() as u64,
+    /// Starts the next order, and returns how many runs it should have.
+    pub fn begin_order(&mut self, first: &[(u32, u32)]) -> u64 {
+        let first_order: u64 = first.iter().map(|&(_, faults)| u64::from(faults)).sum();
+        let shards = self.options.shard.map_or(1, |shard| shard.count);
+        let runs = match self.orders.last() {
+            None => first_order,
+            Some(below) if self.subject.is_uniform() => {
+                below.extensible_ticks * self.subject.plan.faults.models.len() as u64
+            }
+            Some(below) => {
+                let per_tick = first_order as f64 * f64::from(shards)
+                    / f64::from(self.subject.golden.length());
+                (below.extensible_ticks as f64 * per_tick) as u64
+            }
         };
         self.orders.push(Totals {
             safety: self.subject.judge.safety.blank_results(),
             ..Totals::default()
         });
-        ticks * self.campaign.models.len() as u64
+        runs
     }
 
     pub fn add(&mut self, tally: Tally) {
@@ -83,9 +96,11 @@ impl<'a> Summary<'a> {
     }
 
     fn add_first_order(&mut self, faults: Faults, verdict: Verdict) {
-        if let Ok(row) = self.campaign.models.binary_search(&faults[0].model) {
-            self.first_order[row].push(faults[0].tick, verdict.outcome());
-        }
+        let row = self
+            .families
+            .partition_point(|&first| first <= faults[0].model)
+            - 1;
+        self.first_order[row].push(faults[0].tick, verdict.outcome());
         if verdict.is_exploitable() {
             self.exploitable_first_order.push((faults, verdict));
         } else {
@@ -150,6 +165,13 @@ impl<'a> Summary<'a> {
             name: vector.name.clone(),
             build: plan.build.clone(),
             golden: self.subject.summary(),
+            ticks_in_scope: self
+                .subject
+                .golden
+                .in_scope
+                .iter()
+                .map(|range| range.len() as u32)
+                .sum(),
             forbid: vector
                 .forbid
                 .iter()

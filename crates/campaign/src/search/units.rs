@@ -1,6 +1,8 @@
 //! Cuts a pass into pieces of work, in the order in which runs are listed.
 
-use std::{iter::StepBy, ops::Range};
+use std::{borrow::Cow, ops::Range};
+
+use itertools::Either;
 
 use super::{Options, Pass, walker::Walker};
 use crate::{Fault, Faults, Subject};
@@ -17,85 +19,97 @@ pub(super) struct Unit {
     pub ticks: Ticks,
 }
 
-#[derive(Clone)]
-pub(super) struct Ticks {
-    pub range: Range<u32>,
-    step: u32,
+pub(super) enum Ticks {
+    Listed(Vec<u32>),
+    Every(Range<u32>),
 }
 
 impl Ticks {
-    pub fn of_first_faults(subject: &Subject<'_>, options: &Options) -> Self {
-        let (first, step) = options
-            .shard
-            .map_or((0, 1), |shard| (shard.index - 1, shard.count));
-        Self {
-            range: first..subject.golden.length(),
-            step,
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
+        match self {
+            Self::Listed(ticks) => Either::Left(ticks.iter().copied()),
+            Self::Every(range) => Either::Right(range.clone()),
         }
-    }
-
-    pub fn every(range: Range<u32>) -> Self {
-        Self { range, step: 1 }
-    }
-
-    pub fn iter(&self) -> StepBy<Range<u32>> {
-        self.range.clone().step_by(self.step as usize)
-    }
-
-    /// Splits off up to `count` ticks from the front.
-    fn take(&mut self, count: u64) -> Option<Self> {
-        let Range { start, end } = self.range;
-        self.range.start = (u64::from(start) + count * u64::from(self.step)).min(end.into()) as u32;
-        (start < end).then_some(Self {
-            range: start..self.range.start,
-            step: self.step,
-        })
     }
 }
 
+/// The ticks of the golden run that get a fault in this search, each with how many.
+pub(super) fn first_faults(subject: &Subject<'_>, options: &Options) -> Vec<(u32, u32)> {
+    let (first, step) = options
+        .shard
+        .map_or((0, 1), |shard| (shard.index - 1, shard.count));
+    let in_scope = subject.golden.in_scope.iter().cloned().flatten();
+    let ticks = in_scope.skip(first as usize).step_by(step as usize);
+    let models = &subject.plan.faults.models;
+    if models.iter().all(|model| model.fits_everywhere()) {
+        return ticks.map(|tick| (tick, models.len() as u32)).collect();
+    }
+    let mut walker = Walker::new(subject);
+    walker.start_below(ticks.clone().next().unwrap_or(0));
+    walker.count_faults(ticks)
+}
+
 /// A run whose extensions are still to be handed out.
-struct Parent {
+struct Parent<'a> {
     faults: Faults,
-    ticks: Ticks,
-    /// The faults of the tick that was last taken from `ticks`, last first.
+    /// The ticks that get a fault, each with how many, and how many of them are done.
+    ticks: Cow<'a, [(u32, u32)]>,
+    done: usize,
+    /// The faults of the last tick that is done, last first.
     waiting: Vec<Fault>,
 }
 
 pub(super) struct Units<'a> {
     pass: Pass<'a>,
-    walker: Option<Walker<'a>>,
+    walker: Walker<'a>,
     /// Each is an extension of the one before.
-    parents: Vec<Parent>,
+    parents: Vec<Parent<'a>>,
+}
+
+impl<'a> Parent<'a> {
+    fn new(faults: Faults, ticks: Cow<'a, [(u32, u32)]>) -> Self {
+        Self {
+            faults,
+            ticks,
+            done: 0,
+            waiting: Vec::new(),
+        }
+    }
+
+    /// The next ticks, as many as it takes to have this many faults.
+    fn take(&mut self, faults: u64) -> Vec<u32> {
+        let (mut ticks, mut taken) = (Vec::new(), 0);
+        while let Some(&(tick, more)) = self.ticks.get(self.done).filter(|_| taken < faults.max(1))
+        {
+            ticks.push(tick);
+            taken += u64::from(more);
+            self.done += 1;
+        }
+        ticks
+    }
 }
 
 impl<'a> Units<'a> {
-    pub fn new(pass: Pass<'a>) -> Self {
-        let ticks = Ticks::of_first_faults(pass.subject, pass.options);
-        let golden = Parent {
-            faults: Faults::default(),
-            ticks,
-            waiting: Vec::new(),
-        };
+    /// `first` is what [`first_faults`] gives.
+    pub fn new(pass: Pass<'a>, first: &'a [(u32, u32)]) -> Self {
+        let golden = Parent::new(Faults::default(), first.into());
         Self {
             pass,
-            walker: None,
+            walker: Walker::new(pass.subject),
             parents: vec![golden],
         }
     }
 
     /// `None` for a run that is not extended.
-    fn parent(&mut self, faults: Faults) -> Option<Parent> {
-        let walker = self
+    fn parent(&mut self, faults: Faults) -> Option<Parent<'a>> {
+        self.walker.follow(&faults)?.ok()?;
+        if self.walker.look_ahead(Ok(())).0.is_exploitable() {
+            return None;
+        }
+        let ticks = self
             .walker
-            .get_or_insert_with(|| Walker::new(self.pass.subject));
-        let continues = walker.follow(&faults)?;
-        let (verdict, last_tick) = walker.look_ahead(continues);
-        let ticks = Ticks::every(walker.machine.tick()..last_tick.min(self.pass.campaign.horizon));
-        (!verdict.is_exploitable()).then_some(Parent {
-            faults,
-            ticks,
-            waiting: Vec::new(),
-        })
+            .count_faults(self.walker.machine.tick()..self.pass.campaign.horizon);
+        Some(Parent::new(faults, ticks.into()))
     }
 }
 
@@ -103,7 +117,6 @@ impl Iterator for Units<'_> {
     type Item = Unit;
 
     fn next(&mut self) -> Option<Unit> {
-        let models = &self.pass.campaign.models;
         loop {
             let parent = self.parents.last_mut()?;
             if let Some(fault) = parent.waiting.pop() {
@@ -112,30 +125,32 @@ impl Iterator for Units<'_> {
                 self.parents.extend(extended);
                 continue;
             }
-            let (per_tick, left) = (models.len() as u64, parent.ticks.range.len() as u64);
-            let to_go = self.pass.order - parent.faults.len() as u32;
-            let count = match to_go {
-                1 => FIRST_ORDER_RUNS_PER_UNIT / per_tick,
-                2 => RUNS_PER_UNIT / (per_tick * per_tick * left.max(1)),
-                _ => 1,
+            let Some(&(tick, per_tick)) = parent.ticks.get(parent.done) else {
+                self.parents.pop();
+                continue;
             };
-            match parent.ticks.take(count.max(1)) {
-                None => drop(self.parents.pop()),
-                Some(ticks) if to_go <= 2 => {
-                    return Some(Unit {
-                        prefix: parent.faults.clone(),
-                        ticks,
-                    });
-                }
-                Some(ticks) => {
-                    let tick = ticks.range.start;
+            let children_of_each = u64::from(per_tick) * (parent.ticks.len() - parent.done) as u64;
+            let ticks = match self.pass.order - parent.faults.len() as u32 {
+                1 => parent.take(FIRST_ORDER_RUNS_PER_UNIT),
+                2 => parent.take(RUNS_PER_UNIT / children_of_each),
+                _ => {
+                    let mut models = Vec::new();
+                    if self.walker.go_to(&parent.faults, tick).is_some() {
+                        self.walker.list_models(&mut models);
+                    }
                     parent.waiting = models
-                        .iter()
+                        .into_iter()
                         .rev()
-                        .map(|&model| Fault { tick, model })
+                        .map(|model| Fault { tick, model })
                         .collect();
+                    parent.done += 1;
+                    continue;
                 }
-            }
+            };
+            return Some(Unit {
+                prefix: parent.faults.clone(),
+                ticks: Ticks::Listed(ticks),
+            });
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use glitchwright_cpu::{End, Machine, Mark};
 
-use crate::{Fault, Faults, Subject, Verdict};
+use crate::{Fault, Faults, Model, Subject, Verdict, tracker::Tracker};
 
 pub(super) struct Walker<'a> {
     pub machine: Machine<'a>,
@@ -12,6 +12,10 @@ pub(super) struct Walker<'a> {
     /// The PC at each later step or fault.
     path: Vec<u32>,
     struck: Vec<Strike>,
+    /// Present if the campaign has a scope.
+    tracker: Option<Tracker>,
+    /// Whether some model fits only some instructions.
+    needs_preview: bool,
 }
 
 /// A fault, with the instruction at which it struck.
@@ -27,11 +31,12 @@ pub(super) struct Place {
     mark: Mark,
     path: usize,
     struck: usize,
+    tracker: Option<Tracker>,
 }
 
-impl<'a> AsRef<Machine<'a>> for Walker<'a> {
-    fn as_ref(&self) -> &Machine<'a> {
-        &self.machine
+impl<'a> AsMut<Machine<'a>> for Walker<'a> {
+    fn as_mut(&mut self) -> &mut Machine<'a> {
+        &mut self.machine
     }
 }
 
@@ -43,14 +48,22 @@ impl<'a> Walker<'a> {
             shared: 0,
             path: Vec::new(),
             struck: Vec::new(),
+            tracker: None,
+            needs_preview: !subject
+                .plan
+                .faults
+                .models
+                .iter()
+                .all(|model| model.fits_everywhere()),
         }
     }
 
     /// Goes to the rung of the golden run's ladder that is nearest below `tick`.
     pub fn start_below(&mut self, tick: u32) {
         let rung = self.subject.golden.rung_for(tick);
-        self.machine.restore(rung);
-        self.shared = rung.tick();
+        self.machine.restore(&rung.snapshot);
+        self.shared = rung.snapshot.tick();
+        self.tracker = (!self.subject.plan.scope.is_everything()).then(|| rung.tracker.clone());
         self.path.clear();
         self.struck.clear();
     }
@@ -70,11 +83,58 @@ impl<'a> Walker<'a> {
     pub fn run_until(&mut self, mut is_there: impl FnMut(&Machine<'_>) -> bool) -> Result<(), End> {
         self.machine.arrive()?;
         while !is_there(&self.machine) {
-            self.path.push(self.machine.pc());
+            self.pass();
             self.machine.step()?;
             self.machine.arrive()?;
         }
         Ok(())
+    }
+
+    #[inline]
+    fn pass(&mut self) {
+        self.path.push(self.machine.pc());
+        if let Some(tracker) = &mut self.tracker {
+            tracker.pass(self.subject.plan, &self.machine);
+        }
+    }
+
+    /// Arrives at `tick` of the run with these faults; `None` if that run does not get there.
+    pub fn go_to(&mut self, faults: &Faults, tick: u32) -> Option<()> {
+        if faults.is_empty() {
+            self.start_below(tick);
+        } else {
+            self.follow(faults)?.ok()?;
+        }
+        self.run_to(tick).ok()
+    }
+
+    /// Fills `models` with those that can strike at the tick at which the walker has arrived.
+    #[inline]
+    pub fn list_models(&mut self, models: &mut Vec<Model>) {
+        let plan = self.subject.plan;
+        models.clear();
+        if self
+            .tracker
+            .as_mut()
+            .is_none_or(|tracker| tracker.admits(plan, &self.machine))
+        {
+            models.extend_from_slice(&plan.faults.models);
+            if self.needs_preview {
+                let instruction = self.machine.preview();
+                models.retain(|model| model.fits(instruction));
+            }
+        }
+    }
+
+    /// Walks over the ticks, and returns those that can get a fault, each with how many.
+    pub fn count_faults(&mut self, ticks: impl Iterator<Item = u32>) -> Vec<(u32, u32)> {
+        let mut models = Vec::new();
+        let counts = ticks.map_while(|tick| {
+            self.run_to(tick).ok()?;
+            self.list_models(&mut models);
+            Some((tick, models.len() as u32))
+        });
+        counts.filter(|&(_, faults)| faults > 0).collect()
     }
 
     /// What `fault` would strike if it came now.
@@ -89,7 +149,7 @@ impl<'a> Walker<'a> {
 
     pub fn strike(&mut self, fault: Fault) -> Result<(), End> {
         self.struck.push(self.aim(fault));
-        self.path.push(self.machine.pc());
+        self.pass();
         fault.model.apply(&mut self.machine)
     }
 
@@ -127,6 +187,7 @@ impl<'a> Walker<'a> {
             mark: self.machine.mark(),
             path: self.path.len(),
             struck: self.struck.len(),
+            tracker: self.tracker.clone(),
         }
     }
 
@@ -134,6 +195,7 @@ impl<'a> Walker<'a> {
         self.machine.roll_back(&place.mark);
         self.path.truncate(place.path);
         self.struck.truncate(place.struck);
+        self.tracker.clone_from(&place.tracker);
     }
 
     /// The verdict and last tick that the run has with no further fault. The walker stays put.

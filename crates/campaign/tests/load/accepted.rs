@@ -81,8 +81,14 @@ fn defaults() {
     );
     let faults = plan.faults;
     assert_eq!(
-        (faults.skip_widths, faults.order, faults.rungs),
-        (vec![1, 2, 3, 4], 1, 16)
+        (faults.models, faults.order, faults.rungs),
+        (
+            [1, 2, 3, 4]
+                .map(glitchwright_campaign::Model::Skip)
+                .to_vec(),
+            1,
+            16
+        )
     );
     assert_eq!((faults.max_instructions, faults.horizon), (None, None));
     assert_eq!(
@@ -240,7 +246,6 @@ fn writes_conditions_and_spans() {
 
     let at = |span: miette::SourceSpan| &plan.source.inner()[span.offset()..][..span.len()];
     assert_eq!(at(plan.vectors[0].span), "\"reject\"");
-    assert_eq!(at(plan.faults.max_instructions_span.unwrap()), "900");
 }
 
 #[test]

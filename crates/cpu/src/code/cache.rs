@@ -3,9 +3,11 @@
 //! Nothing is ever invalidated. A block from memory that can change is compared with that memory
 //! each time it is used, so stores, rollbacks and lanes cannot leave a stale one behind.
 
-use rustc_hash::FxHashMap;
+use std::hash::Hasher;
 
-use super::Block;
+use rustc_hash::{FxHashMap, FxHasher};
+
+use super::{Block, ONE_INSTRUCTION};
 use crate::{Board, ir::Location, state::State};
 
 const RECENT: usize = 4096;
@@ -17,7 +19,8 @@ const NO_KEY: u64 = u64::MAX;
 
 pub(crate) struct Cache {
     blocks: Vec<Block>,
-    by_key: FxHashMap<u64, usize>,
+    /// The first block for a key is under zero, and any other under a hash of its code.
+    by_key: FxHashMap<(u64, u64), usize>,
     recent: Box<[(u64, usize); RECENT]>,
     ops: usize,
 }
@@ -31,6 +34,12 @@ impl Cache {
             recent,
             ops: 0,
         }
+    }
+
+    /// The instruction at the PC, alone.
+    #[inline(always)]
+    pub fn instruction(&mut self, board: &Board, state: &impl State) -> &Block {
+        self.get(board, state, state.location(), ONE_INSTRUCTION)
     }
 
     /// The block for the code that `state` has at `at`.
@@ -56,17 +65,28 @@ impl Cache {
         reach: u32,
         key: u64,
     ) -> usize {
-        if let Some(&index) = self.by_key.get(&key)
+        if self.ops > MOST_OPS {
+            *self = Self::new();
+        }
+        let mut variant = 0;
+        if let Some(&first) = self.by_key.get(&(key, variant))
+            && !self.blocks[first].is_current(state)
+        {
+            let mut hasher = FxHasher::default();
+            self.blocks[first]
+                .source
+                .iter()
+                .for_each(|&(word, _)| hasher.write_u32(state.word(word)));
+            variant = hasher.finish() | 1;
+        }
+        if let Some(&index) = self.by_key.get(&(key, variant))
             && self.blocks[index].is_current(state)
         {
             return index;
         }
-        if self.ops > MOST_OPS {
-            *self = Self::new();
-        }
         let block = Block::translate(board, state, at, reach);
         self.ops += block.ops.len() + OPS_PER_BLOCK;
-        self.by_key.insert(key, self.blocks.len());
+        self.by_key.insert((key, variant), self.blocks.len());
         self.blocks.push(block);
         self.blocks.len() - 1
     }

@@ -64,7 +64,7 @@ impl Entry {
 
 impl Block {
     /// Takes the instructions that start less than `reach` bytes from `start`.
-    fn translate(board: &Board, state: &impl State, start: Location, reach: u32) -> Self {
+    pub fn translate(board: &Board, state: &impl State, start: Location, reach: u32) -> Self {
         let mut block = Self {
             entry: entry_at(board, start),
             ops: Vec::new(),
@@ -91,7 +91,11 @@ impl Block {
                 }
             }
             block.remember_source(board, state, at.pc..decoded.next.pc);
+            let first_op = block.ops.len();
             block.append(decoded);
+            if reach != ONE_INSTRUCTION {
+                block.hold_stuck_bits(board, first_op);
+            }
             let goes_on = block.entry.can_run() && block.flow == Flow::Next;
             let is_in_reach = block.next.pc.wrapping_sub(start.pc) < reach;
             if !goes_on || !is_in_reach || entry_at(board, block.next) != Entry::Plain {
@@ -132,6 +136,22 @@ impl Block {
         );
         (self.flow, self.condition, self.next) = (flow, condition, next);
         self.ticks += 1;
+    }
+
+    /// For the registers that the operations from `first` on write. The step does this by itself.
+    fn hold_stuck_bits(&mut self, board: &Board, first: usize) {
+        let written = self.ops[first..]
+            .iter()
+            .fold(0, |slots, &op| slots | optimise::effects(op).1);
+        for d in board
+            .general_registers()
+            .filter(|slot| written & slot.bit() != 0)
+        {
+            if let Some(masks) = board.stuck_masks(d) {
+                self.ops.push(Op::Hold { d, masks });
+                self.sites.extend(self.sites.last().copied());
+            }
+        }
     }
 
     fn remember_source(&mut self, board: &Board, state: &impl State, bytes: Range<u32>) {

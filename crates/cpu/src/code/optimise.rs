@@ -104,7 +104,7 @@ fn has_side_effects(op: Op) -> bool {
 }
 
 /// The slots that an operation reads, and those that it writes.
-fn effects(op: Op) -> (Slots, Slots) {
+pub(super) fn effects(op: Op) -> (Slots, Slots) {
     let carry = |f: Sum| if f.reads_carry() { Slot::C.bit() } else { 0 };
     match op {
         Op::Set { d, .. } => (0, d.bit()),
@@ -114,6 +114,7 @@ fn effects(op: Op) -> (Slots, Slots) {
         | Op::Rare { d, a, b, .. } => (a.bit() | b.bit(), d.bit()),
         Op::Sum { f, d, a, b } => (a.bit() | b.bit() | carry(f), d.bit() | FLAGS),
         Op::SumImm { f, d, a, .. } => (a.bit() | carry(f), d.bit() | FLAGS),
+        Op::Hold { d, .. } => (d.bit(), d.bit()),
         Op::SetNz { a } => (a.bit(), Slot::N.bit() | Slot::Z.bit()),
         Op::Load { d, from, .. } => (STATE | from.base.bit(), d.bit()),
         Op::Store { a, to } => (STATE | a.bit() | to.base.bit(), 0),

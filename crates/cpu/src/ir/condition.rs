@@ -4,8 +4,9 @@ use std::ops::{BitAnd, BitXor, Not};
 
 use super::Slot;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Flag {
+/// A condition flag of Cortex-M.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Flag {
     N,
     Z,
     C,
@@ -14,7 +15,7 @@ pub(crate) enum Flag {
 
 impl Flag {
     #[inline(always)]
-    pub fn slot(self) -> Slot {
+    pub(crate) fn slot(self) -> Slot {
         match self {
             Self::N => Slot::N,
             Self::Z => Slot::Z,
@@ -24,7 +25,7 @@ impl Flag {
     }
 
     #[inline(always)]
-    pub fn is_set(self, contents: u32) -> bool {
+    pub(crate) fn is_set(self, contents: u32) -> bool {
         match self {
             Self::N | Self::V => contents.cast_signed() < 0,
             Self::Z => contents == 0,

@@ -12,7 +12,8 @@ mod rare;
 mod slot;
 
 pub(crate) use alu::{Alu, Sum, specialise_alu};
-pub(crate) use condition::{Compare, Condition, Flag};
+pub use condition::Flag;
+pub(crate) use condition::{Compare, Condition};
 pub(crate) use emit::{Emitter, Operand};
 pub(crate) use flow::{Flow, Jump, Location, Target, Test};
 pub(crate) use rare::{Lanewise, Overflow, Parallel, Rare};
@@ -79,6 +80,11 @@ pub(crate) enum Op {
     Check {
         f: Check,
         a: Slot,
+    },
+    /// See [`crate::state::State::hold`].
+    Hold {
+        d: Slot,
+        masks: crate::state::Word,
     },
     /// The next `length` operations run only if the condition holds.
     Guard {

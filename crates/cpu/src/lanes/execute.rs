@@ -10,6 +10,7 @@ use crate::{
     ir::{Compare, Condition, Flag, Op, Slot, Sum, Test, specialise_alu},
     map::Map,
     scalar::Flat,
+    state::State,
 };
 
 pub(super) struct Executor<'a, S> {
@@ -103,6 +104,20 @@ impl<S: Simd> Executor<'_, S> {
             }
             Op::Sum { f, d, a, b } => self.sum(f, d, a, rows[b], lanes),
             Op::SumImm { f, d, a, imm } => self.sum(f, d, a, Row::splat(imm), lanes),
+            Op::Hold { d, masks } => {
+                let row = |word| {
+                    rows.memory
+                        .get(word)
+                        .copied()
+                        .unwrap_or(Row::splat(self.shared.word(word)))
+                };
+                let cleared = rows[d].zip(&row(masks), |value, mask| value & !mask);
+                self.write(
+                    d,
+                    lanes,
+                    &cleared.zip(&row(masks.plus(1)), |value, mask| value | mask),
+                );
+            }
             Op::SetNz { a } => self.set_nz(rows[a], lanes),
             Op::Load { .. } | Op::Store { .. } | Op::Check { .. } | Op::Guard { .. } => {}
         }

@@ -2,11 +2,11 @@
 
 use super::{Flat, Mark, Snapshot, step};
 use crate::{
-    Board, End, Ended, MemoryAccess, RaisedFault, bus,
+    Board, End, Ended, RaisedFault, bus,
     code::Cache,
     decode,
     ir::{Location, Size, Slot},
-    state::{State, Word},
+    state::State,
     system,
 };
 
@@ -47,18 +47,6 @@ impl<'b> Machine<'b> {
     #[inline]
     pub fn step(&mut self) -> Result<(), End> {
         step::execute(self.board, &mut self.code, &mut self.state)
-    }
-
-    /// A step that reports its loads and stores.
-    pub fn step_watching(&mut self, watch: &mut dyn FnMut(MemoryAccess)) -> Result<(), End> {
-        step::execute(
-            self.board,
-            &mut self.code,
-            &mut Watched {
-                state: &mut self.state,
-                watch,
-            },
-        )
     }
 
     /// Replaces the next `count` instructions in memory with no-ops.
@@ -147,35 +135,8 @@ impl<'b> Machine<'b> {
     }
 }
 
-impl AsRef<Self> for Machine<'_> {
-    fn as_ref(&self) -> &Self {
+impl AsMut<Self> for Machine<'_> {
+    fn as_mut(&mut self) -> &mut Self {
         self
-    }
-}
-
-struct Watched<'a> {
-    state: &'a mut Flat,
-    watch: &'a mut dyn FnMut(MemoryAccess),
-}
-
-impl State for Watched<'_> {
-    fn get(&self, slot: Slot) -> u32 {
-        self.state.get(slot)
-    }
-
-    fn set(&mut self, slot: Slot, value: u32) {
-        self.state.set(slot, value);
-    }
-
-    fn word(&self, word: Word) -> u32 {
-        self.state.word(word)
-    }
-
-    fn set_word(&mut self, word: Word, value: u32) {
-        self.state.set_word(word, value);
-    }
-
-    fn accessed(&mut self, access: MemoryAccess) {
-        (self.watch)(access);
     }
 }

@@ -6,8 +6,10 @@ mod machine;
 mod perform;
 mod register;
 pub(crate) mod step;
+mod tamper;
 
 pub(crate) use flat::Flat;
 pub use flat::{Mark, Snapshot};
 pub use machine::Machine;
 pub use register::Register;
+pub use tamper::{Corruption, Preview};

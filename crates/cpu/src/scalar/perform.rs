@@ -3,7 +3,7 @@
 use crate::{
     Board, MemoryAccess,
     code::Block,
-    ir::{Condition, Flow, Location, Op, Reference, Slot},
+    ir::{Condition, Flow, Jump, Location, Op, Reference, Slot},
     state::{State, Word},
 };
 
@@ -46,12 +46,14 @@ pub(super) fn perform(
             Op::SumImm { f, d, a, imm } => {
                 set_sum(state, d, f.apply(state.get(a), imm, state.get(Slot::C)))
             }
+            Op::Hold { d, masks } => state.hold(d, masks),
             Op::SetNz { a } => set_nz(state, state.get(a)),
             Op::Load { d, from, signed } => {
                 let (address, word) =
                     locate(state, from, |at| board.map.readable(at)).ok_or(index)?;
                 let value = from.size.extract(state.word(word), address, signed);
-                state.set(d, value);
+                let delivered = state.loaded(value, from.size, signed);
+                state.set(d, delivered);
                 state.accessed(access(from, address, value, false));
             }
             Op::Store { a, to } => {
@@ -81,14 +83,16 @@ pub(super) fn perform(
 #[inline(always)]
 pub(super) fn successor(state: &impl State, block: &Block) -> Location {
     match block.flow {
-        Flow::Jump(jump)
-            if holds(state, jump.condition) && jump.test.is_none_or(|test| test.passes(state)) =>
-        {
-            jump.target
-                .resolve(state.get(jump.target.slot()), block.next)
-        }
+        Flow::Jump(jump) if is_taken(state, jump) => jump
+            .target
+            .resolve(state.get(jump.target.slot()), block.next),
         _ => block.next,
     }
+}
+
+#[inline(always)]
+pub(super) fn is_taken(state: &impl State, jump: Jump) -> bool {
+    holds(state, jump.condition) && jump.test.is_none_or(|test| test.passes(state))
 }
 
 #[inline(always)]

@@ -3,7 +3,7 @@
 use super::perform::{holds, perform, successor};
 use crate::{
     Board, Cpu, End, FaultKind, bus,
-    code::{Cache, ONE_INSTRUCTION},
+    code::{Block, Cache},
     decode,
     end::Abort,
     ir::{Check, Flow, Location, Op, Slot},
@@ -21,6 +21,8 @@ pub(crate) fn arrive(board: &Board, state: &mut impl State, limit: u32) -> Conti
         if is_due || state.location().has(Location::RETURNING) {
             Core { board, state }.poll()?;
         }
+        // Entering or leaving an exception writes registers too.
+        hold_stuck_bits(board, state);
         let at = state.location();
         if !at.has(Location::ASLEEP) {
             make_delayed_writes(board, state);
@@ -56,19 +58,36 @@ fn make_delayed_writes(board: &Board, state: &mut impl State) {
 /// One tick, which an instruction takes even if it faults or ends the run.
 #[inline]
 pub(crate) fn execute(board: &Board, code: &mut Cache, state: &mut impl State) -> Continues {
-    let is_asleep = state.location().has(Location::ASLEEP);
-    let continues = if is_asleep {
-        Ok(())
-    } else {
-        run_instruction(board, code, state)
-    };
+    if state.location().has(Location::ASLEEP) {
+        state.take_ticks(1);
+        return Ok(());
+    }
+    execute_block(board, code.instruction(board, state), state)
+}
+
+/// [`execute`], with `block` as the one instruction at the PC.
+#[inline(always)]
+pub(super) fn execute_block(board: &Board, block: &Block, state: &mut impl State) -> Continues {
+    let continues = run_instruction(board, block, state);
+    hold_stuck_bits(board, state);
     state.take_ticks(1);
     continues
 }
 
 #[inline(always)]
-fn run_instruction(board: &Board, code: &mut Cache, state: &mut impl State) -> Continues {
-    let block = code.get(board, state, state.location(), ONE_INSTRUCTION);
+pub(super) fn hold_stuck_bits(board: &Board, state: &mut impl State) {
+    if board.stuck_masks(Slot::SP).is_some() {
+        for slot in board.general_registers() {
+            board
+                .stuck_masks(slot)
+                .into_iter()
+                .for_each(|masks| state.hold(slot, masks));
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn run_instruction(board: &Board, block: &Block, state: &mut impl State) -> Continues {
     let mut first = 0;
     while let Err(index) = perform(board, state, block, first) {
         let mut core = Core { board, state };
@@ -93,7 +112,10 @@ fn perform_exactly(core: &mut Core<'_>, op: Op) -> Result<(), Abort> {
     match (op, core.board.cpu) {
         (Op::Load { d, from, signed }, _) => {
             let value = core.load(from)?;
-            core.state.set(d, from.size.extract(value, 0, signed));
+            let value = core
+                .state
+                .loaded(from.size.extract(value, 0, signed), from.size, signed);
+            core.state.set(d, value);
             Ok(())
         }
         (Op::Store { a, to }, _) => core.store(to, core.state.get(a)),

@@ -78,6 +78,13 @@ impl fmt::Display for Preamble<'_> {
             build.models.join(", ")
         );
         writeln!(f, "{}", wrapped("  faults    ", &faults))?;
+        if !build.scope.is_empty() {
+            writeln!(
+                f,
+                "{}",
+                wrapped("  scope     ", &build.scope.iter().map(Inert).join("; "))
+            )?;
+        }
         for warning in &build.warnings {
             writeln!(
                 f,
@@ -175,6 +182,18 @@ impl Conclusion<'_> {
             ticks: vector.golden.instructions,
         }
         .fmt(f)?;
+        if !build.scope.is_empty() {
+            let (all, left_out) = (
+                vector.golden.instructions,
+                vector.golden.instructions - vector.ticks_in_scope,
+            );
+            writeln!(
+                f,
+                "\n  The scope leaves out {} of {}.",
+                Count(left_out),
+                plural(all, "tick")
+            )?;
+        }
         for order in &vector.orders {
             if order.cut_by_horizon > 0 {
                 let (runs, below) = (plural(order.cut_by_horizon, "run"), order.order - 1);
@@ -233,6 +252,9 @@ impl Conclusion<'_> {
     fn verdict(&self) -> String {
         let results = self.results;
         let mut searched = plural(results.runs(), "run");
+        if results.builds.iter().any(|build| !build.scope.is_empty()) {
+            searched += " within the scope";
+        }
         if let Some(shard) = results.shard {
             searched += &format!(" of shard {}/{}", shard.index, shard.count);
         }

@@ -3,6 +3,7 @@
 mod campaign;
 mod comparison;
 mod crosscheck;
+mod estimate;
 mod findings;
 mod heat;
 mod replay;
@@ -10,6 +11,7 @@ pub mod style;
 
 pub use campaign::{Conclusion, Preamble};
 pub use crosscheck::Agreement;
+pub use estimate::Forecast;
 pub use replay::Story;
 
 /// Prose is wrapped at this many columns.

@@ -20,7 +20,7 @@ impl fmt::Display for Story<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let replay = self.0;
         for fault in &replay.faults {
-            writeln!(f, "{} skips", paint(BOLD, &fault.fault))?;
+            writeln!(f, "{} strikes", paint(BOLD, &fault.fault))?;
             steps(f, &fault.steps)?;
             differences(f, &fault.registers)?;
             writeln!(f)?;

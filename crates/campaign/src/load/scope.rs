@@ -1,0 +1,155 @@
+//! The `[scope]` table.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use toml::Spanned;
+
+use super::{
+    Problem,
+    error::Checked,
+    faults::count,
+    hardware::ticks,
+    place::{self, Places},
+    schema::{self, Scalar, Span, borrow, each},
+};
+use crate::{
+    limits::{MAX_TICKS, MAX_ZONES},
+    plan::{Extent, Scope, Zone},
+};
+
+pub(super) fn check(table: &Option<Spanned<schema::Scope>>, places: &Places) -> Checked<Scope> {
+    let Some(table) = table else {
+        return Ok(Scope::default());
+    };
+    let (span, table) = (table.span(), table.get_ref());
+    let mut scope = Scope {
+        include: zones(table, places)?,
+        exclude: Vec::new(),
+        visits: count("`visits`", &table.visits, MAX_TICKS)?,
+    };
+    if let Some(except) = &table.except {
+        if except.get_ref().visits.is_some() || except.get_ref().except.is_some() {
+            let key = if except.get_ref().visits.is_some() {
+                "visits"
+            } else {
+                "except"
+            };
+            return Err(Problem::DoesNotApply {
+                key,
+                reason: "`[scope.except]`",
+            }
+            .at(except.span()));
+        }
+        scope.exclude = zones(except.get_ref(), places)?;
+    }
+    if scope.include.len() + scope.exclude.len() > MAX_ZONES {
+        return Err(Problem::TooMany {
+            what: "entries in the scope",
+            limit: MAX_ZONES,
+        }
+        .at(span));
+    }
+    if scope.is_everything() {
+        Err(Problem::Empty("`[scope]`").at(span))
+    } else {
+        Ok(scope)
+    }
+}
+
+fn zones(table: &schema::Scope, places: &Places) -> Checked<Vec<Zone>> {
+    let mut zones = Vec::new();
+    let mut add = |description, extent| {
+        zones.push(Zone {
+            description,
+            extent,
+        })
+    };
+    for name in each(&table.functions) {
+        for (name, range) in function(&name, places)? {
+            add(format!("in `{name}`"), Extent::Addresses(range));
+        }
+    }
+    for name in each(&table.calls) {
+        for (name, range) in function(&name, places)? {
+            add(
+                format!("in `{name}` and what it calls"),
+                Extent::Call(range),
+            );
+        }
+    }
+    for span in each(&table.addresses) {
+        let [from, to] =
+            ends(&span).map(|end| Ok(place::resolve(places.firmware, &borrow(end))?.address & !1));
+        let range = ascending(from, to, &span)?;
+        add(
+            format!(
+                "from address {:#010x} up to {:#010x}",
+                range.start, range.end
+            ),
+            Extent::Addresses(range),
+        );
+    }
+    for span in each(&table.ticks) {
+        let [from, to] = ends(&span).map(|end| ticks("a tick", end, 0));
+        let range = ascending(from, to, &span)?;
+        add(
+            format!("from tick {} up to {}", range.start, range.end),
+            Extent::Ticks(range),
+        );
+    }
+    for span in each(&table.between) {
+        let [first, last] = ends(&span);
+        let [from, to] = [first, last].map(|end| places.code("the end of the span", &borrow(end)));
+        add(
+            format!("between `{first}` and `{last}`"),
+            Extent::Between {
+                from: from?,
+                to: to?,
+            },
+        );
+    }
+    Ok(zones)
+}
+
+fn ends<'a>(span: &Spanned<&'a Span>) -> [&'a schema::Value; 2] {
+    [&span.get_ref().from, &span.get_ref().to]
+}
+
+fn ascending(from: Checked<u32>, to: Checked<u32>, span: &Spanned<&Span>) -> Checked<Range<u32>> {
+    Some(from?..to?)
+        .filter(|range| !range.is_empty())
+        .ok_or_else(|| Problem::EmptyRange.at(span.span()))
+}
+
+/// The function and the copies that a compiler makes of it, such as `check.constprop.0`.
+fn function(name: &Spanned<&Scalar>, places: &Places) -> Checked<Vec<(String, Range<u32>)>> {
+    let (wanted, symbols) = (name.to_string(), &places.firmware.symbols);
+    let is_copy = |other: &&str| {
+        other
+            .strip_prefix(&wanted)
+            .is_some_and(|rest| rest.starts_with('.'))
+    };
+    let mut names = symbols
+        .names()
+        .filter(is_copy)
+        .sorted()
+        .dedup()
+        .collect_vec();
+    if names.is_empty() || !symbols.named(&wanted).is_empty() {
+        names.insert(0, &wanted);
+    }
+    let range = |text: &str| {
+        let scalar = Scalar::Text(text.to_owned());
+        let symbol = Spanned::new(name.span(), &scalar);
+        let (start, place) = (
+            places.code("the function", &symbol)?,
+            place::resolve(places.firmware, &symbol)?,
+        );
+        let size = place
+            .room
+            .ok_or_else(|| Problem::NoFunctionSize(text.to_owned()).at(name.span()))?;
+        Ok((place.name, start..start.saturating_add(size)))
+    };
+    names.into_iter().map(range).collect()
+}

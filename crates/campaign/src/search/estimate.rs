@@ -1,0 +1,120 @@
+//! Foretells the size and the duration of a search from a small seeded sample of it.
+//!
+//! Knuth's estimator: follow random faults down the tree of runs; the product of the choices on
+//! the way is, on average, the number of runs at that depth.
+
+use std::time::{Duration, Instant};
+
+use glitchwright_results::Estimate;
+
+use super::{
+    Options, Pass,
+    explorer::Explorer,
+    sample::rank,
+    units::{self, Ticks, Unit},
+    walker::Walker,
+};
+use crate::{Campaign, Fault, Faults};
+
+/// Paths are followed until there are this many, or the time is up and there are a few.
+const MOST_PATHS: u64 = 400;
+const FEWEST_PATHS: u64 = 12;
+const TIME_PER_PASS: Duration = Duration::from_millis(300);
+/// About how many runs are timed at the end of each path.
+const TIMED_RUNS: usize = 256;
+
+pub fn estimate(campaigns: &[Campaign<'_>], options: &Options) -> Vec<Estimate> {
+    let mut estimates = Vec::new();
+    for campaign in campaigns {
+        for subject in campaign
+            .subjects
+            .iter()
+            .filter(|subject| options.includes(subject.vector))
+        {
+            let orders = 1..=options.order_of(subject.vector);
+            estimates.extend(orders.map(|order| {
+                Pass {
+                    campaign,
+                    subject,
+                    options,
+                    order,
+                }
+                .estimate()
+            }));
+        }
+    }
+    estimates
+}
+
+impl Pass<'_> {
+    fn estimate(self) -> Estimate {
+        let (mut walker, mut explorer) = (Walker::new(self.subject), Explorer::new(self));
+        let first = units::first_faults(self.subject, self.options);
+        let (started, mut paths, mut runs, mut seconds) = (Instant::now(), 0, 0.0, 0.0);
+        while paths < FEWEST_PATHS || paths < MOST_PATHS && started.elapsed() < TIME_PER_PASS {
+            if let Some((weight, unit)) = self.follow_path(&mut walker, &first, paths) {
+                let timer = Instant::now();
+                let timed = explorer
+                    .explore(&unit)
+                    .map_or(0, |tally| tally.totals.runs());
+                runs += weight;
+                seconds += weight * timer.elapsed().as_secs_f64() / timed.max(1) as f64;
+            }
+            paths += 1;
+        }
+        Estimate {
+            build: self.subject.plan.build.clone(),
+            vector: self.subject.vector.name.clone(),
+            order: self.order,
+            runs: runs / paths as f64,
+            is_exact: self.order == 1,
+            seconds: seconds / paths as f64 / self.options.jobs.get() as f64,
+        }
+    }
+
+    /// The number of runs that one path suggests, and a few of them to time.
+    fn follow_path(
+        self,
+        walker: &mut Walker<'_>,
+        first: &[(u32, u32)],
+        path: u64,
+    ) -> Option<(f64, Unit)> {
+        let (mut prefix, mut weight, mut later) = (Faults::default(), 1.0, Vec::new());
+        let mut models = Vec::new();
+        loop {
+            let choices = if prefix.is_empty() { first } else { &later };
+            let total: u64 = choices.iter().map(|&(_, faults)| u64::from(faults)).sum();
+            let mut chosen = rank(&(path, prefix.len())).checked_rem(total)?;
+            weight *= total as f64;
+            let mut index = 0;
+            while let Some(rest) = chosen.checked_sub(choices[index].1.into()) {
+                (chosen, index) = (rest, index + 1);
+            }
+            let (tick, faults) = choices[index];
+            if prefix.len() as u32 + 1 == self.order {
+                let timed = choices[index..]
+                    .iter()
+                    .take(TIMED_RUNS.div_ceil(faults as usize));
+                return Some((
+                    weight,
+                    Unit {
+                        prefix,
+                        ticks: Ticks::Listed(timed.map(|choice| choice.0).collect()),
+                    },
+                ));
+            }
+            walker.go_to(&prefix, tick)?;
+            walker.list_models(&mut models);
+            let fault = Fault {
+                tick,
+                model: models[chosen as usize],
+            };
+            let continues = walker.strike(fault);
+            if continues.is_err() || walker.look_ahead(continues).0.is_exploitable() {
+                return None;
+            }
+            prefix = prefix.and(fault);
+            later = walker.count_faults(walker.machine.tick()..self.campaign.horizon);
+        }
+    }
+}

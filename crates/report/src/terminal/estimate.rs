@@ -1,0 +1,79 @@
+//! What `run --estimate` prints.
+
+use std::fmt;
+
+use glitchwright_results::Estimate;
+use itertools::Itertools;
+
+use super::{
+    campaign::table,
+    style::{BOLD, Inert, paint},
+};
+use crate::Count;
+
+pub struct Forecast<'a>(pub &'a [Estimate]);
+
+impl fmt::Display for Forecast<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rows = self.0.iter().map(|pass| {
+            let name = pass
+                .build
+                .iter()
+                .chain([&pass.vector])
+                .map(Inert)
+                .join(" / ");
+            vec![
+                name,
+                pass.order.to_string(),
+                runs(pass.runs, pass.is_exact),
+                duration(pass.seconds),
+            ]
+        });
+        writeln!(
+            f,
+            "\n{}\n",
+            table(["vector", "order", "runs", "time"].into_iter(), rows, 1)
+        )?;
+        let total = runs(
+            self.0.iter().map(|pass| pass.runs).sum(),
+            self.0.iter().all(|pass| pass.is_exact),
+        );
+        let time = duration(self.0.iter().map(|pass| pass.seconds).sum());
+        writeln!(
+            f,
+            "{}",
+            paint(BOLD, format!("In all {total} runs, in about {time}."))
+        )?;
+        writeln!(
+            f,
+            "Order 1 is counted; the rest and the times come from a sample. Nothing was written."
+        )
+    }
+}
+
+/// A sampled count keeps two digits.
+fn runs(count: f64, is_exact: bool) -> String {
+    let unit = 10_f64.powf((count.log10().floor() - 1.0).max(0.0));
+    match (count / unit).round() * unit {
+        _ if is_exact => Count(count.round()).to_string(),
+        rounded if rounded < 1e15 => format!("about {}", Count(rounded)),
+        rounded => format!("about {rounded:.1e}"),
+    }
+}
+
+fn duration(seconds: f64) -> String {
+    let units = [
+        ("years", 31_557_600.0),
+        ("days", 86_400.0),
+        ("hours", 3600.0),
+        ("minutes", 60.0),
+    ];
+    let (name, length) = units
+        .into_iter()
+        .find(|unit| seconds >= 2.0 * unit.1)
+        .unwrap_or(("s", 1.0));
+    match seconds / length {
+        few if few < 10.0 => format!("{:.1} {name}", few.max(0.1)),
+        many => format!("{} {name}", Count(many.round())),
+    }
+}
