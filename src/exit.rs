@@ -58,6 +58,9 @@ impl From<Box<ControlError>> for Failure {
 
 impl From<SearchError> for Failure {
     fn from(error: SearchError) -> Self {
-        Status::CannotVouch.because(error)
+        match error {
+            SearchError::TooManyOutputs => Status::BadInput.because(error),
+            _ => Status::CannotVouch.because(error),
+        }
     }
 }

@@ -5,10 +5,11 @@ use std::{io, time::Instant};
 use glitchwright_campaign::{
     Campaign, Faults, Subject, Verdict,
     plan::Plan,
-    search::{Engine, Listener, Options, SearchError, Searched, estimate, search},
+    search::{Engine, FaultyOutputs, Listener, Options, SearchError, Searched, estimate, search},
 };
 use glitchwright_report::{
     folder::{self, Draft, Folder},
+    output_list::{OutputList, OutputRow},
     run_list::{Row, RunList},
     terminal::Preamble,
 };
@@ -162,6 +163,7 @@ struct Recorder {
     /// Present where a campaign has `confirm` conditions.
     unconfirmed: Option<RunList>,
     all: Option<RunList>,
+    outputs: Option<OutputList>,
 }
 
 impl Recorder {
@@ -171,6 +173,9 @@ impl Recorder {
         let list = |name| RunList::new(folder.draft(name)?, any(|plan| plan.build.is_some()));
         Ok(Self {
             progress: Progress::new(),
+            outputs: any(|plan| plan.exports_outputs)
+                .then(|| OutputList::new(folder.draft(folder::OUTPUTS)?))
+                .transpose()?,
             exploitable: list(folder::EXPLOITABLE)?,
             unconfirmed: any(|plan| !plan.confirm.is_empty())
                 .then(|| list(folder::UNCONFIRMED))
@@ -188,6 +193,7 @@ impl Recorder {
             .into_iter()
             .flatten()
             .map(RunList::finish)
+            .chain(self.outputs.map(OutputList::finish))
             .collect()
     }
 }
@@ -201,6 +207,37 @@ impl Listener for Recorder {
             .chain([&subject.vector.name])
             .join(" / ");
         self.progress.begin(&format!("{name}, order {order}"), runs);
+    }
+
+    fn outputs(&mut self, subject: &Subject<'_>, faulty: &FaultyOutputs) -> io::Result<()> {
+        let Some(list) = &mut self.outputs else {
+            return Ok(());
+        };
+        let (build, vector) = (subject.plan.build.as_deref(), &subject.vector.name);
+        let golden = subject
+            .judge
+            .outputs
+            .patches
+            .iter()
+            .flat_map(|patch| &patch.bytes)
+            .copied()
+            .collect_vec();
+        list.add(&OutputRow {
+            build,
+            vector,
+            bytes: &golden,
+            runs: 0,
+            faults: "",
+        })?;
+        faulty.iter().try_for_each(|(bytes, runs, first)| {
+            list.add(&OutputRow {
+                build,
+                vector,
+                bytes,
+                runs,
+                faults: &first.to_string(),
+            })
+        })
     }
 
     fn advance(&mut self, runs: u64) {

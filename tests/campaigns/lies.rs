@@ -11,16 +11,18 @@ INPUT uint32_t input;
 __attribute__((section(".text.counter"))) volatile uint32_t boots;
 #define LATCH (*(volatile uint32_t *)0x40000000)
 int main(void) {
-    for (volatile int i = 0; i < 40; i++) {}
     uint32_t earlier = boots++ + LATCH;
     LATCH = 1;
+    for (volatile int i = 0; i < 40; i++) {}
     if (earlier || input) accept();
     reject();
 }"#;
 
 fn remembering(cpu: &'static str) -> (Firmware, String) {
     let firmware = Firmware::build(cpu, REMEMBERS);
-    let rest = format!("[outputs]\nlatch = {{ at = 0x40000000, safe = 0 }}\n{VECTORS}");
+    let rest = format!(
+        "[outputs]\nlatch = {{ at = 0x40000000, safe = 0 }}\n{VECTORS}[faults]\nrungs = 1\n"
+    );
     let campaign = firmware.campaign_with_access("rwx", "rw", &rest);
     (firmware, campaign)
 }

@@ -5,6 +5,7 @@ mod builds;
 mod causes;
 mod command_line;
 mod crosscheck;
+mod hardware;
 mod lies;
 mod models;
 mod pitfalls;

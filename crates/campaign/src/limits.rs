@@ -20,6 +20,9 @@ pub const MAX_FILLED_BYTES: u64 = 256 * MIB;
 
 pub const MAX_STOPS: usize = 255;
 pub const MAX_VECTORS: usize = 10_000;
+pub const MAX_STUBS: usize = 256;
+/// The distinct faulty outputs of one vector, as they are kept in memory.
+pub const MAX_EXPORTED_BYTES: usize = 1 << 30;
 pub const MAX_BUILDS: usize = 256;
 /// For inputs and outputs together, and for the rules of one vector.
 pub const MAX_REGISTERS: usize = 256;

@@ -230,6 +230,7 @@ impl Narrator<'_> {
                 .filter_map(|(name, patch)| self.difference(name, patch))
                 .collect(),
             safety: judge.safety.account(&self.machine.ended(end)),
+            console: String::from_utf8_lossy(&self.machine.console()).into_owned(),
             outcome: verdict.outcome(),
             is_unconfirmed: verdict == Verdict::Unconfirmed,
             faults: self.faults,

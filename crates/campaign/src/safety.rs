@@ -269,9 +269,15 @@ fn excesses(plan: &Plan, vector: &Vector, trip: &Trip) -> Vec<Range<u32>> {
         .filter(|event| event.input == trip.input);
     let changes = events.map(|event| (event.tick, event.value));
     let mut excesses: Vec<Range<u32>> = Vec::new();
-    for (tick, value) in [(0, plan.hardware.inputs[trip.input].value)]
-        .into_iter()
-        .chain(changes)
+    for (tick, value) in [(
+        0,
+        plan.hardware.inputs[trip.input]
+            .behaviour
+            .first_word()
+            .unwrap_or(0),
+    )]
+    .into_iter()
+    .chain(changes)
     {
         match excesses.last_mut().filter(|last| last.end == u32::MAX) {
             Some(open) if value <= trip.above => open.end = tick,

@@ -1,6 +1,6 @@
 //! One vector, ready to be faulted.
 
-use glitchwright_cpu::{Board, End, Machine};
+use glitchwright_cpu::{Board, End, Ended, Machine};
 use glitchwright_results::Golden;
 
 use crate::{
@@ -94,6 +94,15 @@ impl<'p> Subject<'p> {
             .err()
             .unwrap_or_else(|| machine.run());
         Ok(self.judge.verdict(&machine.ended(end)))
+    }
+
+    /// The bytes of `oracle.outputs` in one lane, joined.
+    pub(crate) fn outputs_of(&self, ended: &Ended<'_>, lane: usize) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for output in &self.plan.outputs {
+            ended.read(&self.board, lane, output.address, output.size, &mut bytes);
+        }
+        bytes
     }
 
     /// Whether every tick of every run gets every model.

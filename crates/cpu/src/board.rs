@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    Cpu, Devices, Exceptions, Patch, Probe, Setup, Unaligned,
-    devices::Wired,
+    Cpu, Detour, Devices, Exceptions, Patch, Probe, Setup, Trigger, Unaligned,
     ir::{Size, Slot},
     map::Map,
+    outside::{Console, Wired},
     state::Word,
     system::{self, cortex_m},
 };
@@ -22,7 +22,11 @@ pub struct Harness {
     pub delayed_writes: Vec<(u32, Patch)>,
     /// Stops, by their index, that count only from a tick on.
     pub late_stops: Vec<(usize, u32)>,
+    /// Further ways to end a run, each with its stop's index. They come before `stops`.
+    pub triggers: Vec<(usize, Trigger)>,
+    pub detours: Vec<Detour>,
     pub devices: Devices,
+    pub semihosting: bool,
     /// Lets faults alter code that the firmware cannot write. Every run is then somewhat slower.
     pub code_can_change: bool,
     /// Lets faults hold bits of registers. Every run is then slower.
@@ -38,6 +42,14 @@ pub struct Board {
     pub(crate) map: Map,
     pub(crate) delayed_writes: Vec<DelayedWrite>,
     pub(crate) devices: Wired,
+    pub(crate) triggers: Vec<(usize, Trigger)>,
+    /// The stop of the trigger that has fired, plus one.
+    pub(crate) fired: Word,
+    pub(crate) detours: Vec<Detour>,
+    /// Not zero once the detour that starts a function has been taken.
+    pub(crate) started: Word,
+    pub(crate) console: Console,
+    pub(crate) semihosting: bool,
     code_can_change: bool,
     /// Two masks for each register, if registers can stick.
     stuck: Option<Word>,
@@ -84,21 +96,23 @@ impl Board {
             ..
         } = harness;
         let stuck = system::END.plus(harness.delayed_writes.len() as u32);
-        let device_words = stuck.plus(2 * 32);
-        let registers: Vec<_> = devices
-            .registers
-            .iter()
-            .map(|register| register.address)
-            .collect();
+        let (fired, started, console) = (
+            stuck.plus(2 * 32),
+            stuck.plus(2 * 32 + 1),
+            stuck.plus(2 * 32 + 2),
+        );
+        let device_words = console.plus(Console::WORDS);
         let map = Map::new(
             &setup.regions,
             holes,
-            &registers,
+            &devices.registers,
             device_words.plus(devices.words()),
         );
-        let resets = devices.registers.iter().map(|register| Patch {
-            address: register.address,
-            bytes: register.reset.to_le_bytes().to_vec(),
+        let resets = devices.registers.iter().filter_map(|register| {
+            Some(Patch {
+                address: register.address,
+                bytes: register.behaviour.first_word()?.to_le_bytes().to_vec(),
+            })
         });
         let stop = |&(address, index)| {
             let late = late_stops.iter().find(|(late, _)| *late == index);
@@ -116,6 +130,12 @@ impl Board {
             devices: Wired::new(devices, &map, device_words),
             map,
             delayed_writes: Vec::new(),
+            triggers: harness.triggers.clone(),
+            fired,
+            detours: harness.detours.clone(),
+            started,
+            console: Console(console),
+            semihosting: harness.semihosting,
             code_can_change: harness.code_can_change,
             stuck: harness.registers_can_stick.then_some(stuck),
             stops: harness.stops.iter().map(stop).collect(),
@@ -215,8 +235,19 @@ impl Board {
             .map(|first| first.plus(2 * register.index() as u32))
     }
 
-    pub(crate) fn writes_at(&self, pc: u32) -> bool {
+    /// Whether arriving at `pc` can mean more than a plain stop.
+    pub(crate) fn acts_at(&self, pc: u32) -> bool {
         self.delayed_writes.iter().any(|write| write.when == pc)
+            || self.detours.iter().any(|detour| detour.at == pc)
+            || self
+                .triggers
+                .iter()
+                .any(|(_, trigger)| matches!(trigger, Trigger::Value { at, .. } if *at == pc))
+    }
+
+    /// A byte as a debugger sees it, whatever its access.
+    pub(crate) fn byte_at(&self, address: u32, word: impl Fn(Word) -> u32) -> Option<u8> {
+        Some(Size::Byte.extract(word(self.map.mapped(address)?), address, false) as u8)
     }
 
     /// Whether any run can find other contents at `address` than those at power-on.

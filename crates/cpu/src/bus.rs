@@ -47,9 +47,12 @@ impl Core<'_> {
                 .sum(),
             None if !size.is_aligned(address) => return Err(refused),
             None => {
-                let word = match self.board.cpu {
-                    Cpu::Arm(model) => CortexM::new(self, model).read_device(address & !3)?,
-                    Cpu::RiscV(has) => Hart::new(self, has).read_device(address & !3),
+                let word = match (self.read_device_register(address & !3), self.board.cpu) {
+                    (Some(word), _) => Some(word),
+                    (None, Cpu::Arm(model)) => {
+                        CortexM::new(self, model).read_device(address & !3)?
+                    }
+                    (None, Cpu::RiscV(has)) => Hart::new(self, has).read_device(address & !3),
                 };
                 size.extract(word.ok_or(refused)?, address, false)
             }
@@ -74,7 +77,9 @@ impl Core<'_> {
                     self.state.set_word(word, contents);
                 }
             }
-            None if !size.is_aligned(address) => return Err(refused),
+            None if !size.is_aligned(address) => self
+                .write_across_watched(address, size, value)
+                .ok_or(refused)?,
             None => {
                 let bits = Written {
                     value: size.insert(0, address, value),

@@ -22,6 +22,7 @@ pub enum End {
 pub enum Unsupported {
     FloatingPoint,
     SecurityExtension,
+    HostCall,
     MemoryProtection,
     StackLimit,
     /// A register of the private peripheral bus, by its address.
@@ -70,6 +71,7 @@ impl Unsupported {
     pub fn feature(self) -> &'static str {
         match self {
             Self::FloatingPoint => "floating-point instructions",
+            Self::HostCall => "semihosting beyond output and exit",
             Self::SecurityExtension => "the security extension",
             Self::MemoryProtection => "memory protection",
             Self::StackLimit => "stack limit registers",

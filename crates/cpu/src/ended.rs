@@ -1,6 +1,6 @@
 //! Runs that have just ended in the same way, open to inspection.
 
-use crate::{End, LaneSet, Pattern, Probe, board::MaskedWord, state::Word, system};
+use crate::{Board, End, LaneSet, Pattern, Probe, board::MaskedWord, state::Word, system};
 
 pub(crate) trait Inspect {
     /// May include lanes that are not in use.
@@ -41,6 +41,16 @@ impl Ended<'_> {
     /// are. A silence counts only if it is complete by tick `until`.
     pub fn probe(&self, lane: usize, probe: &Probe, until: u32) -> Option<u32> {
         probe.read(|word| self.state.word_of(lane, word), until)
+    }
+
+    /// Appends a lane's memory, as far as it is mapped.
+    pub fn read(&self, board: &Board, lane: usize, address: u32, length: u32, bytes: &mut Vec<u8>) {
+        let byte = |offset| {
+            board.byte_at(address.wrapping_add(offset), |word| {
+                self.state.word_of(lane, word)
+            })
+        };
+        bytes.extend((0..length).filter_map(byte));
     }
 
     /// Has no meaning after [`End::Loop`], which can be found at any point of the loop.

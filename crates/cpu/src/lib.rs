@@ -7,7 +7,6 @@ mod board;
 mod bus;
 mod code;
 mod decode;
-mod devices;
 mod end;
 mod ended;
 mod ir;
@@ -15,6 +14,7 @@ mod lane_set;
 mod lanes;
 mod map;
 mod model;
+mod outside;
 mod riscv;
 mod scalar;
 mod setup;
@@ -23,13 +23,16 @@ mod system;
 mod thumb;
 
 pub use board::{Board, Harness, Pattern};
-pub use devices::{Awaited, Change, DeviceRegister, Devices, Monitor, Probe};
 pub use end::{End, FaultKind, RaisedFault, Unsupported};
 pub use ended::Ended;
 pub use ir::Flag;
 pub use lane_set::{LANES, LaneSet, each_lane};
 pub use lanes::{Lanes, SimdLevel};
 pub use model::{ArmCore, Cpu, Extensions, UnknownCpu};
+pub use outside::{
+    Awaited, Behaviour, Change, Detour, DeviceRegister, Devices, Monitor, Probe, Source, Trigger,
+    Wanted, endless_loops,
+};
 pub use scalar::{Corruption, Machine, Mark, Preview, Register, Snapshot};
 pub use setup::{Access, Exceptions, Patch, Region, Setup, Unaligned};
 pub use state::MemoryAccess;

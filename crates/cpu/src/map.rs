@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Access, Region, state::Word};
+use crate::{Access, DeviceRegister, Region, state::Word};
 
 /// A stretch of addresses that is kept in consecutive words.
 #[derive(Clone, Copy, Debug)]
@@ -38,16 +38,16 @@ pub(crate) struct Map {
 
 impl Map {
     /// Lays the regions out from `first` on, less the core's `hole`, and then the device registers,
-    /// which can only be read here.
+    /// which can at most be read here.
     pub fn new(
         regions: &[Region],
         hole: Option<Range<u64>>,
-        registers: &[u32],
+        registers: &[DeviceRegister],
         first: Word,
     ) -> Self {
         let register_holes = registers
             .iter()
-            .map(|&address| u64::from(address)..u64::from(address) + 4);
+            .map(|register| u64::from(register.address)..u64::from(register.address) + 4);
         let holes: &Vec<_> = &hole.into_iter().chain(register_holes).collect();
         let mut end = first;
         let mut all = Vec::new();
@@ -65,17 +65,22 @@ impl Map {
                 end = end.plus(size / 4);
             }
         }
-        for &start in registers {
+        for register in registers {
+            let start = register.address;
             let access = Access {
-                read: true,
+                read: !register.behaviour.counts_reads(),
                 ..Access::default()
             };
+            let fill = regions
+                .iter()
+                .find(|region| region.contains(start))
+                .map_or(0, |region| region.fill);
             all.push(Span {
                 start,
                 size: 4,
                 first: end,
                 access,
-                fill: 0,
+                fill,
             });
             end = end.plus(1);
         }

@@ -74,8 +74,7 @@ pub trait Progress {
 
 impl Against {
     fn admit(&self, plan: &Plan) -> Result<()> {
-        let hardware = &plan.hardware;
-        if hardware.inputs.len() + hardware.outputs.len() > 0 || hardware.watchdog.is_some() {
+        if plan.needs_own_emulator() {
             return Err(Error::ScriptedHardware);
         }
         if matches!(self, Self::Gdb { .. }) && plan.stops.iter().any(|stop| stop.from > 0) {

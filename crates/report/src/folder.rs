@@ -12,6 +12,7 @@ pub const RESULTS: &str = "results.json";
 pub const EVIDENCE: &str = "evidence.json";
 pub const EXPLOITABLE: &str = "exploitable.csv";
 pub const UNCONFIRMED: &str = "unconfirmed.csv";
+pub const OUTPUTS: &str = "outputs.csv";
 pub const ALL_RUNS: &str = "runs.csv";
 pub const STUDY_CSV: &str = "study.csv";
 pub const STUDY_TABLES: &str = "study.md";
@@ -19,7 +20,8 @@ pub const STUDY_FIGURE: &str = "study.svg";
 pub const CROSSCHECK: &str = "crosscheck.json";
 
 /// Every file that a run may leave.
-const FILES: [&str; 8] = [
+const FILES: [&str; 9] = [
+    OUTPUTS,
     RESULTS,
     EVIDENCE,
     EXPLOITABLE,

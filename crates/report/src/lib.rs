@@ -1,6 +1,7 @@
 //! Turns results into files and into text for people. It knows the result types and nothing else.
 
 pub mod folder;
+pub mod output_list;
 pub mod run_list;
 pub mod study;
 pub mod terminal;

@@ -22,6 +22,8 @@ pub struct Replay {
     pub memory: Vec<Difference>,
     /// The safety rules that the firmware breaks, and the mitigations that fire.
     pub safety: Vec<String>,
+    /// The end of what the firmware printed.
+    pub console: String,
     pub outcome: Outcome,
     pub is_unconfirmed: bool,
 }

@@ -41,7 +41,8 @@ impl ControlError {
     /// `machine` has just ended in the way `end` says.
     pub(super) fn new(plan: &Plan, vector: &Vector, machine: &mut Machine<'_>, end: End) -> Self {
         let ticks = machine.tick();
-        let (failure, mut remedy) = match (end, machine.first_fault()) {
+        let console = machine.console();
+        let (mut failure, mut remedy) = match (end, machine.first_fault()) {
             (End::Unsupported(feature), _) => (
                 format!(
                     "needs {feature}, which is not modelled,\n{}",
@@ -74,10 +75,15 @@ impl ControlError {
             _ => (
                 format!("is stuck in an endless loop\n{}", current(plan, machine)),
                 "if the firmware is meant to halt there, name that place in [stops]; if it waits \
-                 for a peripheral, write the value that it waits for in the vector"
+                 for a peripheral, give that register what it waits for:\n\
+                 [inputs]\nready = { at = ADDRESS, value = 0xffffffff }"
                     .to_owned(),
             ),
         };
+
+        if !console.is_empty() {
+            failure += &format!("\nit printed {:?}", String::from_utf8_lossy(&console));
+        }
 
         machine.power_on();
         let mut inputs = InputWatch::new(vector);

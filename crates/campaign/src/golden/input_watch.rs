@@ -61,7 +61,7 @@ impl<'p> InputWatch<'p> {
             }
             before_tick(machine);
             for input in &mut self.inputs {
-                input.is_written |= input.write.when == Some(pc);
+                input.is_written |= machine.has_written_at(input.write.when);
                 input.is_used |= input.is_written && input.offset_of(pc).is_some();
             }
             machine.step_watching(&mut |access| {

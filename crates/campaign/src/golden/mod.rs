@@ -6,7 +6,9 @@ mod warning;
 
 use std::ops::Range;
 
-use glitchwright_cpu::{Board, End, Harness, Machine, Patch, Snapshot};
+use glitchwright_cpu::{
+    Behaviour, Board, Detour, DeviceRegister, End, Harness, Machine, Patch, Snapshot, Trigger,
+};
 
 pub use control::ControlError;
 use input_watch::InputWatch;
@@ -133,6 +135,8 @@ fn harness(plan: &Plan, vector: &Vector) -> Harness {
     let models = &plan.faults.models;
     let mut harness = Harness {
         devices: safety::devices(plan, vector),
+        detours: plan.stubs.clone(),
+        semihosting: plan.hardware.console.semihosting,
         code_can_change: models
             .iter()
             .any(|model| model.alters_fixed_code(&plan.setup)),
@@ -144,8 +148,34 @@ fn harness(plan: &Plan, vector: &Vector) -> Harness {
     for (index, stop) in plan.stops.iter().enumerate() {
         harness.late_stops.push((index, stop.from));
         harness
+            .triggers
+            .extend(stop.triggers.iter().map(|trigger| (index, trigger.clone())));
+        harness
             .stops
             .extend(stop.addresses.iter().map(|&address| (address, index)));
+    }
+    for (_, trigger) in &harness.triggers {
+        let registers = &mut harness.devices.registers;
+        if let Trigger::Write { address, .. } = trigger
+            && registers
+                .iter()
+                .all(|register| register.address != address & !3)
+        {
+            registers.push(DeviceRegister {
+                address: address & !3,
+                behaviour: Behaviour::Memory,
+            });
+        }
+    }
+    if let Some(start) = &plan.start {
+        let registers = [start.detour.registers.as_slice(), &vector.arguments].concat();
+        harness.detours.insert(
+            0,
+            Detour {
+                registers,
+                ..start.detour.clone()
+            },
+        );
     }
     for write in &vector.writes {
         match write.when {

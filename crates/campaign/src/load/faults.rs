@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use glitchwright_cpu::{Cpu, Register};
+use glitchwright_cpu::Cpu;
 use itertools::iproduct;
 
 use super::{
@@ -11,7 +11,6 @@ use super::{
     place::Places,
     schema::{Faults, List, Text, Value, each, span_of},
     spelling,
-    suggest::Suggestion,
 };
 use crate::{
     fault::{CHANGES, Change, ChangeKind, FLAGS, GeneralRegister, Lasting, Model},
@@ -74,7 +73,7 @@ fn models(faults: &Faults, places: &Places) -> Checked<Vec<Model>> {
         models.extend(kind.is_none().then_some(Model::CodeNop));
     }
 
-    let registers = registers(faults, places.cpu)?;
+    let registers = registers(faults, places)?;
     let stuck_at: Vec<_> = CHANGES
         .into_iter()
         .filter(|row| row.1 != ChangeKind::Flip)
@@ -157,8 +156,8 @@ fn changes(
         .flat_map(ChangeKind::changes))
 }
 
-fn registers(faults: &Faults, cpu: Cpu) -> Checked<Vec<GeneralRegister>> {
-    let all = GeneralRegister::all(cpu);
+fn registers(faults: &Faults, places: &Places) -> Checked<Vec<GeneralRegister>> {
+    let all = GeneralRegister::all(places.cpu);
     if faults.registers.is_none() {
         return Ok(all.collect());
     }
@@ -173,33 +172,9 @@ fn registers(faults: &Faults, cpu: Cpu) -> Checked<Vec<GeneralRegister>> {
         }
         .at(span_of(&faults.registers)));
     }
-    let spellings = |register: GeneralRegister| {
-        [
-            Register::General(register.number()).name(cpu).to_owned(),
-            register.to_string(),
-        ]
-        .map(|name| (name, register))
-    };
-    let known: Vec<_> = all.flat_map(spellings).collect();
-    let register = |text: &Text| {
-        let name = text.get_ref().trim().to_ascii_lowercase();
-        known
-            .iter()
-            .find(|row| row.0 == name)
-            .map(|row| row.1)
-            .ok_or_else(|| {
-                let suggestion = Suggestion::among(&name, known.iter().map(|row| &row.0));
-                Problem::Unknown {
-                    what: "register",
-                    name,
-                    suggestion,
-                }
-                .at(text.span())
-            })
-    };
     names("`registers`", &faults.registers)?
         .iter()
-        .map(register)
+        .map(|name| places.register(name))
         .collect()
 }
 

@@ -3,26 +3,32 @@
 
 use std::{collections::HashMap, ops::Range};
 
+use glitchwright_cpu::Behaviour;
 use itertools::Itertools;
 
 use super::{
     Problem,
     error::Checked,
     place,
-    schema::{self, File, List, Value, borrow, each, in_file_order, span_of},
+    schema::{self, File, List, Scalar, Value, borrow, each, in_file_order, span_of},
     spelling,
+    stops::needs,
     suggest::index_of,
 };
 use crate::{
     firmware::Firmware,
     limits::{MAX_EVENTS, MAX_REGISTERS, MAX_TICKS},
     plan::{
-        Event, Hardware, InputRegister, Keyed, Mitigation, OutputRegister, Rule, Stop, Trip,
-        Watchdog,
+        Console, Event, Hardware, InputRegister, Keyed, Mitigation, OutputRegister, Rule, Stop,
+        Trip, Watchdog,
     },
 };
 
-fn word(what: &'static str, value: &Value) -> Checked<u32> {
+/// A negative number stands for its two's complement.
+pub(super) fn word(what: &'static str, value: &Value) -> Checked<u32> {
+    if let Scalar::Integer(number @ -0x8000_0000..0) = value.get_ref() {
+        return Ok(*number as u32);
+    }
     Ok(spelling::number(what, value, 0..=u32::MAX.into())? as u32)
 }
 
@@ -99,9 +105,18 @@ pub(super) fn check(file: &File, firmware: &Firmware) -> Checked<Hardware> {
         hardware.inputs.push(InputRegister {
             name: spelling::name(name)?,
             address: addresses.claim(&input.at, Use::Input)?,
-            value: word_or("`value`", &input.value, 0)?,
+            behaviour: behaviour(input)?,
         });
     }
+    hardware.console = Console {
+        uart: file
+            .console
+            .uart
+            .as_ref()
+            .map(|at| addresses.claim(at, Use::Input))
+            .transpose()?,
+        semihosting: file.console.semihosting,
+    };
     for (name, output) in in_file_order(&file.outputs) {
         let (reset, safe) = (
             word_or("`reset`", &output.reset, 0)?,
@@ -129,11 +144,7 @@ pub(super) fn check(file: &File, firmware: &Firmware) -> Checked<Hardware> {
     }
     if let Some(trip) = &file.trip {
         hardware.trip = Some(Trip {
-            input: index_of(
-                "input",
-                &borrow(&trip.input),
-                hardware.inputs.iter().map(|input| &input.name),
-            )?,
+            input: scripted_input(&hardware, &trip.input)?,
             above: word("`above`", &trip.above)?,
             latency: ticks("`latency`", &trip.latency, 0)?,
             arm: trip
@@ -145,6 +156,51 @@ pub(super) fn check(file: &File, firmware: &Firmware) -> Checked<Hardware> {
         });
     }
     Ok(hardware)
+}
+
+fn behaviour(input: &schema::InputRegister) -> Checked<Behaviour> {
+    let sequence = |list: &toml::Spanned<Vec<Value>>, repeats| match list.get_ref().as_slice() {
+        [] => Err(Problem::Empty("the list of values").at(list.span())),
+        values => Ok(Behaviour::Sequence {
+            values: values
+                .iter()
+                .map(|value| word("a value", value))
+                .try_collect()?,
+            repeats,
+        }),
+    };
+    match (
+        &input.value,
+        &input.stored,
+        &input.sequence,
+        &input.cycle,
+        &input.random,
+    ) {
+        (value, None, None, None, None) => word_or("`value`", value, 0).map(Behaviour::Constant),
+        (None, Some(reset), None, None, None) => word("`stored`", reset).map(Behaviour::Stored),
+        (None, None, Some(list), None, None) => sequence(list, false),
+        (None, None, None, Some(list), None) => sequence(list, true),
+        (None, None, None, None, Some(seed)) => {
+            spelling::number("the seed", seed, 0..=u64::MAX).map(Behaviour::Random)
+        }
+        _ => Err(Problem::SeveralBehaviours.at(input.at.span())),
+    }
+}
+
+fn scripted_input(hardware: &Hardware, name: &schema::Text) -> Checked<usize> {
+    let index = index_of(
+        "input",
+        &borrow(name),
+        hardware.inputs.iter().map(|input| &input.name),
+    )?;
+    match hardware.inputs[index].behaviour {
+        Behaviour::Constant(_) => Ok(index),
+        _ => Err(needs(
+            "input",
+            "an input that has a plain `value`",
+            name.span(),
+        )),
+    }
 }
 
 fn mitigation(
@@ -195,11 +251,7 @@ pub(super) fn script(
         }
         let event = Event {
             tick: ticks("`tick`", tick, 0)?,
-            input: index_of(
-                "input",
-                &borrow(input),
-                hardware.inputs.iter().map(|input| &input.name),
-            )?,
+            input: scripted_input(hardware, input)?,
             value: word("`value`", value)?,
         };
         if let Some(first) = moments.insert((event.tick, event.input), tick.span()) {

@@ -1,6 +1,7 @@
 //! From a campaign file to a checked [`Plan`].
 
 mod builds;
+mod calls;
 mod derived_map;
 mod error;
 mod faults;
@@ -12,6 +13,7 @@ mod problem;
 mod schema;
 mod scope;
 mod spelling;
+mod stops;
 mod suggest;
 mod syntax;
 mod target;
@@ -19,7 +21,7 @@ mod vectors;
 
 use std::{io, path::Path, sync::Arc};
 
-use glitchwright_cpu::{Access, Region, Setup};
+use glitchwright_cpu::{Access, Cpu, Region, Setup};
 use itertools::Itertools;
 use miette::NamedSource;
 
@@ -145,10 +147,54 @@ fn check(
     };
     target::check_mapped(target, &places, reset)?;
     let faults = faults::check(&file.faults, &places)?;
-    let scope = scope::check(&file.scope, &places)?;
+    let mut scope = scope::check(&file.scope, &places)?;
+    let stubs = calls::stubs(file, &places)?;
+    let first_instruction = match cpu {
+        Cpu::Arm(_) => firmware.word_at(reset.wrapping_add(4)).unwrap_or(0) & !1,
+        Cpu::RiscV(_) => reset,
+    };
+    let start = file
+        .start
+        .as_ref()
+        .map(|table| calls::start(table, &places, first_instruction))
+        .transpose()?;
+    if scope.include.is_empty() {
+        scope
+            .include
+            .extend(start.iter().map(|start| start.zone.clone()));
+    }
+    let has_start = start.is_some();
     let mut checker = vectors::Checker::new(&places, &mut files);
-    let stops = checker.stops(&file.stops)?;
+    let setup = Setup {
+        cpu,
+        exceptions: target::exceptions(target)?,
+        unaligned: target::unaligned(target, cpu)?,
+        regions,
+        image: [firmware.image.clone(), checker.patches(&file.patch)?].concat(),
+        reset,
+    };
+    let stops = stops::check(
+        &file.stops,
+        &stops::Surroundings {
+            places: &places,
+            setup: &setup,
+            hardware: &hardware,
+            has_start,
+        },
+    )?;
     let outputs = checker.outputs(&file.oracle)?;
+    let export = file
+        .oracle
+        .export
+        .as_ref()
+        .filter(|export| *export.get_ref());
+    if let Some(export) = export.filter(|_| outputs.is_empty()) {
+        return Err(stops::needs(
+            "export",
+            "`outputs` in the same table",
+            export.span(),
+        ));
+    }
     let confirm = checker.confirm(&file.oracle)?;
     let vectors = checker.vectors(
         &file.vector,
@@ -156,6 +202,7 @@ fn check(
             stops: &stops,
             hardware: &hardware,
             order: faults.order,
+            has_start,
         },
     )?;
 
@@ -163,14 +210,10 @@ fn check(
         build: target.build.clone(),
         build_in_file: target.build.clone(),
         hardware,
-        setup: Setup {
-            cpu,
-            exceptions: target::exceptions(target)?,
-            unaligned: target::unaligned(target, cpu)?,
-            regions,
-            image: firmware.image.clone(),
-            reset,
-        },
+        setup,
+        stubs,
+        start,
+        exports_outputs: export.is_some(),
         map_is_derived: schema::each(target.memory).next().is_none(),
         stops,
         outputs,

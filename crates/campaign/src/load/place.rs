@@ -2,17 +2,21 @@
 
 use std::ops::Range;
 
-use glitchwright_cpu::{Cpu, Region};
+use glitchwright_cpu::{Cpu, Region, Register};
 use toml::Spanned;
 
 use super::{
     Problem,
     error::Checked,
-    schema::{Either, OutputRange, Scalar, borrow},
+    schema::{Either, OutputRange, Scalar, Text, borrow},
     spelling,
     suggest::Suggestion,
 };
-use crate::{firmware::Firmware, plan::Output};
+use crate::{
+    GeneralRegister,
+    firmware::Firmware,
+    plan::{Hardware, Output},
+};
 
 pub(super) struct Place {
     /// As the file spells it; a TOML integer is shown in hex.
@@ -135,6 +139,16 @@ impl Places<'_> {
         what: &'static str,
         spelled: &Spanned<&Either<OutputRange>>,
     ) -> Checked<Output> {
+        self.memory_or(what, spelled, None)
+    }
+
+    /// The same, with a size for a place that has none.
+    pub fn memory_or(
+        &self,
+        what: &'static str,
+        spelled: &Spanned<&Either<OutputRange>>,
+        default: Option<u32>,
+    ) -> Checked<Output> {
         let (at, size) = match spelled.get_ref() {
             Either::Place(name) => (Spanned::new(spelled.span(), name), None),
             Either::Table(range) => (borrow(&range.at), range.size.as_ref()),
@@ -144,7 +158,7 @@ impl Places<'_> {
             address,
             room,
         } = resolve(self.firmware, &at)?;
-        let size = (size.map(spelling::size).transpose()?.or(room))
+        let size = (size.map(spelling::size).transpose()?.or(room).or(default))
             .ok_or_else(|| Problem::NoSize(name.clone()).at(at.span()))?;
         self.check_mapped(what, address, size as usize, spelled.span())?;
         Ok(Output {
@@ -152,6 +166,59 @@ impl Places<'_> {
             address,
             size,
         })
+    }
+
+    /// By its number or by its name in the calling convention.
+    pub fn register(&self, text: &Text) -> Checked<GeneralRegister> {
+        let spellings = |register: GeneralRegister| {
+            [
+                Register::General(register.number())
+                    .name(self.cpu)
+                    .to_owned(),
+                register.to_string(),
+            ]
+            .map(|name| (name, register))
+        };
+        let known: Vec<_> = GeneralRegister::all(self.cpu).flat_map(spellings).collect();
+        let name = text.get_ref().trim().to_ascii_lowercase();
+        known
+            .iter()
+            .find(|row| row.0 == name)
+            .map(|row| row.1)
+            .ok_or_else(|| {
+                let suggestion = Suggestion::among(&name, known.iter().map(|row| &row.0));
+                Problem::Unknown {
+                    what: "register",
+                    name,
+                    suggestion,
+                }
+                .at(text.span())
+            })
+    }
+
+    /// Writes can be watched within one word of a register or of plain data memory.
+    pub fn check_watchable(
+        &self,
+        address: u32,
+        size: u32,
+        hardware: &Hardware,
+        span: Range<usize>,
+    ) -> Checked<()> {
+        let is_register = hardware
+            .registers()
+            .iter()
+            .any(|register| register.address == address & !3);
+        let is_data = self
+            .region(address)
+            .is_some_and(|region| region.access.write && region.access.read);
+        match (is_register || is_data) && address % 4 + size <= 4 {
+            true => Ok(()),
+            false => Err(super::stops::needs(
+                "write",
+                "a register, or writable memory within one aligned word",
+                span,
+            )),
+        }
     }
 
     pub fn instruction_alignment(&self) -> u32 {

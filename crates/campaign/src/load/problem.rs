@@ -200,6 +200,22 @@ pub enum Problem {
     #[diagnostic(help("pick one with --build: {0}"))]
     SeveralBuilds(String),
 
+    #[error("these keys do not make a stop")]
+    #[diagnostic(help(
+        "write one of {{ at, from }}, {{ at, register, equals }}, {{ at, memory, equals }}, {{ write }}, \
+         {{ write, equals }}, {{ text }}, {{ exit }} or {{ loop = true }}; `differs` can stand for `equals`"
+    ))]
+    UnclearStop,
+    #[error("`{key}` cannot work as the file stands")]
+    #[diagnostic(help("it needs {needed}"))]
+    Needs {
+        key: &'static str,
+        needed: &'static str,
+    },
+    #[error("this register is given several behaviours")]
+    #[diagnostic(help("keep one of `value`, `stored`, `sequence`, `cycle` and `random`"))]
+    SeveralBehaviours,
+
     // Scope
     #[error("the range is empty")]
     #[diagnostic(help("make `to` greater than `from`; `to` itself is left out"))]

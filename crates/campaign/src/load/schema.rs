@@ -11,7 +11,7 @@ use toml::Spanned;
 pub type Text = Spanned<String>;
 pub type Value = Spanned<Scalar>;
 pub type List<T> = Option<Spanned<OneOrMany<T>>>;
-pub type Stops = Spanned<BTreeMap<Text, List<Either<LateStop>>>>;
+pub type Stops = Spanned<BTreeMap<Text, List<Either<StopTable>>>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,6 +30,12 @@ pub struct File {
     pub outputs: BTreeMap<Text, OutputRegister>,
     pub watchdog: Option<Watchdog>,
     pub trip: Option<Trip>,
+    #[serde(default)]
+    pub console: Console,
+    #[serde(default)]
+    pub stubs: BTreeMap<Text, Value>,
+    pub patch: List<Contents>,
+    pub start: Option<Start>,
     pub vector: List<Vector>,
     #[serde(default)]
     pub faults: Faults,
@@ -60,6 +66,7 @@ pub struct Memory {
 pub struct Oracle {
     pub outputs: List<Either<OutputRange>>,
     pub confirm: List<Contents>,
+    pub export: Option<Spanned<bool>>,
 }
 
 #[derive(Deserialize)]
@@ -72,10 +79,56 @@ pub struct Build {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "`{ at = …, from = … }`")]
-pub struct LateStop {
-    pub at: Value,
-    pub from: Value,
+#[serde(deny_unknown_fields)]
+pub struct StopTable {
+    pub at: Option<Value>,
+    pub from: Option<Value>,
+    pub register: Option<Text>,
+    pub memory: Option<Spanned<Either<OutputRange>>>,
+    pub write: Option<Spanned<Either<OutputRange>>>,
+    pub text: Option<Text>,
+    pub exit: Option<Text>,
+    pub r#loop: Option<bool>,
+    pub equals: Option<Value>,
+    pub differs: Option<Value>,
+}
+
+impl StopTable {
+    /// The keys that are given, in the order above.
+    pub fn keys(&self) -> Vec<&'static str> {
+        let keys = [
+            ("at", self.at.is_some()),
+            ("from", self.from.is_some()),
+            ("register", self.register.is_some()),
+            ("memory", self.memory.is_some()),
+            ("write", self.write.is_some()),
+            ("text", self.text.is_some()),
+            ("exit", self.exit.is_some()),
+            ("loop", self.r#loop.is_some()),
+            ("equals", self.equals.is_some()),
+            ("differs", self.differs.is_some()),
+        ];
+        keys.into_iter()
+            .filter_map(|(key, is_given)| is_given.then_some(key))
+            .collect()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "one `[console]` table")]
+pub struct Console {
+    pub uart: Option<Value>,
+    #[serde(default)]
+    pub semihosting: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "one `[start]` table")]
+pub struct Start {
+    pub function: Value,
+    pub args: List<Scalar>,
+    pub after: Option<Value>,
+    pub sp: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -86,6 +139,10 @@ pub struct LateStop {
 pub struct InputRegister {
     pub at: Value,
     pub value: Option<Value>,
+    pub stored: Option<Value>,
+    pub sequence: Option<Spanned<Vec<Value>>>,
+    pub cycle: Option<Spanned<Vec<Value>>>,
+    pub random: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -170,6 +227,7 @@ pub struct Vector {
     pub forbid: List<String>,
     pub events: List<Event>,
     pub rules: List<Rule>,
+    pub args: List<Scalar>,
     #[serde(default)]
     pub faults: VectorFaults,
 }

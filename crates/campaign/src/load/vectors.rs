@@ -1,4 +1,4 @@
-//! What the harness supplies and judges by: `[stops]`, `[oracle]` and `[[vector]]`.
+//! What the harness supplies and judges by: `[oracle]`, `[[patch]]` and `[[vector]]`.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -9,19 +9,20 @@ use glitchwright_cpu::Patch;
 use toml::Spanned;
 
 use super::{
-    Problem,
+    Problem, calls,
     error::Checked,
     faults,
     files::Files,
     hardware,
     place::{self, Places},
-    schema::{self, Contents, Either, List, Oracle, Value, borrow, each, in_file_order, span_of},
+    schema::{self, Contents, List, Oracle, Value, borrow, each, span_of},
     spelling,
-    suggest::{Suggestion, index_of},
+    stops::needs,
+    suggest::index_of,
 };
 use crate::{
-    limits::{MAX_DATA_BYTES, MAX_STOPS, MAX_VECTORS},
-    plan::{DETECTED, Hardware, Output, Stop, Vector, Write},
+    limits::{MAX_DATA_BYTES, MAX_VECTORS},
+    plan::{Hardware, Output, Stop, Vector, Write},
 };
 
 pub(super) struct Checker<'a, 'files> {
@@ -36,6 +37,7 @@ pub(super) struct Shared<'a> {
     pub stops: &'a [Stop],
     pub hardware: &'a Hardware,
     pub order: u32,
+    pub has_start: bool,
 }
 
 impl<'a, 'files> Checker<'a, 'files> {
@@ -45,69 +47,6 @@ impl<'a, 'files> Checker<'a, 'files> {
             files,
             data_bytes: 0,
         }
-    }
-
-    pub fn stops(&self, table: &schema::Stops) -> Checked<Vec<Stop>> {
-        let entries = in_file_order(table.get_ref());
-        if entries.is_empty() {
-            return Err(Problem::MissingKey("stops".to_owned()).at(table.span()));
-        }
-        if let Some((name, _)) = entries.get(MAX_STOPS) {
-            return Err(Problem::TooMany {
-                what: "stops",
-                limit: MAX_STOPS,
-            }
-            .at(name.span()));
-        }
-        let mut owners = HashMap::new();
-        let mut stops = Vec::new();
-        for (key, list) in entries {
-            let name = spelling::name(key)?;
-            if name != DETECTED && name.eq_ignore_ascii_case(DETECTED) {
-                let suggestion = Suggestion::Closest(DETECTED.to_owned());
-                return Err(Problem::Unknown {
-                    what: "spelling",
-                    name,
-                    suggestion,
-                }
-                .at(key.span()));
-            }
-            let mut addresses = Vec::new();
-            let mut first_tick = None;
-            for entry in each(list) {
-                let (place, from) = match entry.get_ref() {
-                    Either::Place(place) => (Spanned::new(entry.span(), place), 0),
-                    Either::Table(late) => {
-                        (borrow(&late.at), hardware::ticks("`from`", &late.from, 0)?)
-                    }
-                };
-                if *first_tick.get_or_insert(from) != from {
-                    return Err(Problem::UnevenStop(name).at(entry.span()));
-                }
-                let address = self.places.code("the stop", &place)?;
-                match owners.insert(address, (key, place.span())) {
-                    None => addresses.push(address),
-                    Some((owner, _)) if owner == key => {}
-                    Some((owner, span)) => {
-                        let problem = Problem::SharedStop {
-                            first: owner.to_string(),
-                            second: name,
-                            address,
-                        };
-                        return Err(problem.at(place.span()).and(span, "the same address"));
-                    }
-                }
-            }
-            if addresses.is_empty() {
-                return Err(Problem::Empty("the stop's list of places").at(span_of(list)));
-            }
-            stops.push(Stop {
-                name,
-                addresses,
-                from: first_tick.unwrap_or(0),
-            });
-        }
-        Ok(stops)
     }
 
     pub fn outputs(&mut self, oracle: &Oracle) -> Checked<Vec<Output>> {
@@ -126,18 +65,32 @@ impl<'a, 'files> Checker<'a, 'files> {
     }
 
     pub fn confirm(&mut self, oracle: &Oracle) -> Checked<Vec<Patch>> {
-        let conditions = each(&oracle.confirm).map(|condition| {
-            if let Some(when) = &condition.get_ref().when {
-                let reason = "`confirm`, which is checked when the run ends";
-                return Err(Problem::DoesNotApply {
-                    key: "when",
-                    reason,
-                }
-                .at(when.span()));
+        self.timeless(
+            &oracle.confirm,
+            "the condition",
+            "`confirm`, which is checked when the run ends",
+        )
+    }
+
+    pub fn patches(&mut self, list: &List<Contents>) -> Checked<Vec<Patch>> {
+        self.timeless(list, "the patch", "a patch, which is part of the image")
+    }
+
+    fn timeless(
+        &mut self,
+        list: &List<Contents>,
+        what: &'static str,
+        reason: &'static str,
+    ) -> Checked<Vec<Patch>> {
+        let patches = each(list).map(|contents| match &contents.get_ref().when {
+            Some(when) => Err(Problem::DoesNotApply {
+                key: "when",
+                reason,
             }
-            Ok(self.patch("the condition", &condition)?.1)
+            .at(when.span())),
+            None => Ok(self.patch(what, &contents)?.1),
         });
-        conditions.collect()
+        patches.collect()
     }
 
     pub fn vectors(
@@ -197,7 +150,11 @@ impl<'a, 'files> Checker<'a, 'files> {
         }
         let forbid = forbid.into_iter().collect();
         let (events, rules) = hardware::script(vector, shared.hardware, shared.stops)?;
+        if vector.args.is_some() && !shared.has_start {
+            return Err(needs("args", "a `[start]` table", span_of(&vector.args)));
+        }
         Ok(Vector {
+            arguments: calls::arguments(&vector.args, self.places)?,
             events,
             rules,
             order: faults::order(&vector.faults.order)?.unwrap_or(shared.order),

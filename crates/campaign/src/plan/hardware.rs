@@ -1,6 +1,6 @@
 //! What the safety oracle drives and watches.
 
-use glitchwright_cpu::DeviceRegister;
+use glitchwright_cpu::{Behaviour, DeviceRegister};
 use itertools::Itertools;
 
 /// The registers that the harness drives or watches, and the mitigations among them.
@@ -10,14 +10,23 @@ pub struct Hardware {
     pub outputs: Vec<OutputRegister>,
     pub watchdog: Option<Watchdog>,
     pub trip: Option<Trip>,
+    pub console: Console,
+}
+
+/// Where the firmware prints.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Console {
+    /// The address of a transmit register.
+    pub uart: Option<u32>,
+    pub semihosting: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct InputRegister {
     pub name: String,
     pub address: u32,
-    /// Until an event changes it.
-    pub value: u32,
+    /// Events can change only a constant.
+    pub behaviour: Behaviour,
 }
 
 #[derive(Clone, Debug)]
@@ -83,19 +92,20 @@ pub struct Rule {
 impl Hardware {
     /// One for each address.
     pub fn registers(&self) -> Vec<DeviceRegister> {
-        let register = |address, reset, is_writable| DeviceRegister {
-            address,
-            reset,
-            is_writable,
-        };
+        let register = |address, behaviour| DeviceRegister { address, behaviour };
         let inputs = self
             .inputs
             .iter()
-            .map(|input| register(input.address, input.value, false));
+            .map(|input| register(input.address, input.behaviour.clone()));
+        let inputs = inputs.chain(
+            self.console
+                .uart
+                .map(|address| register(address, Behaviour::Console)),
+        );
         let outputs = self
             .outputs
             .iter()
-            .map(|output| register(output.address, output.reset, true));
+            .map(|output| register(output.address, Behaviour::Stored(output.reset)));
         let keyed = [
             self.watchdog.as_ref().map(|watchdog| watchdog.feed),
             self.trip.as_ref().and_then(|trip| trip.arm),
@@ -103,7 +113,7 @@ impl Hardware {
         let keyed = keyed
             .into_iter()
             .flatten()
-            .map(|keyed| register(keyed.address, 0, true));
+            .map(|keyed| register(keyed.address, Behaviour::Stored(0)));
         inputs
             .chain(outputs)
             .chain(keyed)

@@ -5,11 +5,12 @@ mod scope;
 
 use std::sync::Arc;
 
-use glitchwright_cpu::{Patch, Setup};
+use glitchwright_cpu::{Detour, Patch, Setup, Trigger};
 use miette::{NamedSource, SourceSpan};
 
 pub use hardware::{
-    Event, Hardware, InputRegister, Keyed, Mitigation, OutputRegister, Rule, Trip, Watchdog,
+    Console, Event, Hardware, InputRegister, Keyed, Mitigation, OutputRegister, Rule, Trip,
+    Watchdog,
 };
 
 pub use scope::{Extent, Scope, Zone};
@@ -36,7 +37,11 @@ pub struct Plan {
     pub outputs: Vec<Output>,
     /// Memory contents that must all hold for a forbidden stop to count as a bypass.
     pub confirm: Vec<Patch>,
+    /// Whether the distinct faulty values of `outputs` are collected.
+    pub exports_outputs: bool,
     pub hardware: Hardware,
+    pub stubs: Vec<Detour>,
+    pub start: Option<Start>,
     pub vectors: Vec<Vector>,
     pub faults: FaultSpace,
     pub scope: Scope,
@@ -61,8 +66,22 @@ pub struct Input {
 pub struct Stop {
     pub name: String,
     pub addresses: Vec<u32>,
-    /// The first tick at which it counts.
+    /// The first tick at which the addresses count.
     pub from: u32,
+    pub triggers: Vec<Trigger>,
+}
+
+/// The function that the harness calls, in place of letting the firmware go on.
+#[derive(Clone, Debug)]
+pub struct Start {
+    pub detour: Detour,
+    /// The scope, unless the file has one.
+    pub zone: Zone,
+}
+
+impl Start {
+    /// Where the function returns to. No firmware has code there, and it is no EXC_RETURN.
+    pub const RETURN_ADDRESS: u32 = 0xefff_fff0;
 }
 
 #[derive(Clone, Debug)]
@@ -85,6 +104,8 @@ pub struct Vector {
     /// Ascending by tick.
     pub events: Vec<Event>,
     pub rules: Vec<Rule>,
+    /// Registers and their values, over those of [`Plan::start`].
+    pub arguments: Vec<(u8, u32)>,
     /// The most faults in a run: its own `faults.order`, or else the campaign's.
     pub order: u32,
     /// The value of `expect` in [`Plan::source`].
@@ -112,6 +133,14 @@ pub struct FaultSpace {
 }
 
 impl Plan {
+    /// Whether runs need more of the harness than memory, writes and stops at addresses.
+    pub fn needs_own_emulator(&self) -> bool {
+        let has_triggers = self.stops.iter().any(|stop| !stop.triggers.is_empty());
+        let has_devices =
+            !self.hardware.registers().is_empty() || self.hardware.console.semihosting;
+        has_triggers || has_devices || !self.stubs.is_empty() || self.start.is_some()
+    }
+
     /// Readies the plan for one run whose faults may be of other models than the file's.
     pub fn admit(&mut self, faults: &Faults) -> Result<(), NotApplied> {
         for &fault in faults.iter() {

@@ -29,6 +29,8 @@ pub(super) struct Runs<'a> {
     pub verdicts: [LaneSet; Verdict::ALL.len()],
     pub proven_loops: LaneSet,
     pub violations: Vec<SafetyResults>,
+    /// If the campaign exports them.
+    pub faulty_outputs: Vec<(usize, Vec<u8>)>,
     pub unsupported: Vec<(&'static str, LaneSet)>,
 }
 
@@ -47,6 +49,7 @@ impl<'a> Batch<'a> {
             verdicts: Default::default(),
             proven_loops: 0,
             violations: Vec::new(),
+            faulty_outputs: Vec::new(),
             unsupported: Vec::new(),
         };
         Self { lanes, runs }
@@ -90,6 +93,13 @@ impl Runs<'_> {
         self.violations
             .extend(violating.map(|lane| self.subject.judge.safety.assess(ended, lane).counted()));
         match ended.end {
+            End::Stop(stop)
+                if self.subject.plan.exports_outputs && stop == self.subject.vector.expect =>
+            {
+                let corrupted = each_lane(ended.lanes & self.verdicts[Verdict::Corrupted as usize]);
+                self.faulty_outputs
+                    .extend(corrupted.map(|lane| (lane, self.subject.outputs_of(ended, lane))));
+            }
             End::Loop => self.proven_loops |= ended.lanes,
             End::Unsupported(what) => self.unsupported.push((what.feature(), ended.lanes)),
             _ => {}

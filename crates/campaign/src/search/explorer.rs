@@ -109,6 +109,13 @@ impl<'a> Explorer<'a> {
     }
 
     fn count(&mut self, parent: &Faults) {
+        for (lane, bytes) in self.batch.runs.faulty_outputs.drain(..) {
+            self.tally.faulty_outputs.add(
+                bytes,
+                1,
+                parent.and(self.batch.runs.last_faults[lane].fault),
+            );
+        }
         let (runs, totals) = (&self.batch.runs, &mut self.tally.totals);
         let size = |lanes: LaneSet| u64::from(lanes.count_ones());
         for (total, &lanes) in totals.verdicts.iter_mut().zip(&runs.verdicts) {

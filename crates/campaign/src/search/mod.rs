@@ -9,6 +9,7 @@ mod estimate;
 mod explorer;
 mod findings;
 mod options;
+mod outputs;
 mod parallel;
 mod sample;
 mod self_check;
@@ -24,12 +25,13 @@ use miette::Diagnostic;
 
 pub use estimate::estimate;
 pub use options::{Engine, Options, Verify};
+pub use outputs::FaultyOutputs;
 pub use parallel::in_order;
 pub use sample::{SEED, Sample};
 pub use self_check::Disagreement;
 
 use self::{explorer::Explorer, summary::Summary, units::Units};
-use crate::{Campaign, Faults, Subject, Verdict};
+use crate::{Campaign, Faults, Subject, Verdict, limits::MAX_EXPORTED_BYTES};
 
 /// Told of a search as it goes, on the thread that started it.
 pub trait Listener {
@@ -47,6 +49,11 @@ pub trait Listener {
         _faults: &Faults,
         _verdict: Verdict,
     ) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// A vector of a campaign that exports its outputs is done.
+    fn outputs(&mut self, _subject: &Subject<'_>, _faulty: &FaultyOutputs) -> io::Result<()> {
         Ok(())
     }
 }
@@ -76,6 +83,9 @@ pub enum SearchError {
         expected: u64,
         made: u64,
     },
+    #[error("the distinct faulty outputs come to more than {} MiB", MAX_EXPORTED_BYTES >> 20)]
+    #[diagnostic(help("narrow the scope, lower the order, or export fewer bytes"))]
+    TooManyOutputs,
     #[error("cannot record the runs")]
     Listener(#[from] io::Error),
 }
@@ -120,6 +130,9 @@ pub fn search(
                 .run(&first, &mut summary, listener)?;
             }
             summary.check(&mut self_check)?;
+            if subject.plan.exports_outputs {
+                listener.outputs(subject, &summary.faulty_outputs)?;
+            }
             summary.count_hangs(&mut hangs);
             vectors.push(summary.into_results());
         }
@@ -168,7 +181,10 @@ impl Pass<'_> {
                 listener.advance(tally.totals.runs());
                 made += tally.totals.runs();
                 summary.add(tally);
-                Ok(())
+                match summary.faulty_outputs.bytes() {
+                    ..=MAX_EXPORTED_BYTES => Ok(()),
+                    _ => Err(SearchError::TooManyOutputs),
+                }
             },
         )?;
         // The order below foretold this count from the lengths of its runs.

@@ -9,7 +9,7 @@ use glitchwright_results::{
 use itertools::Itertools;
 
 use super::{
-    Disagreement, Options, Verify,
+    Disagreement, FaultyOutputs, Options, Verify,
     findings::Findings,
     sample::Sample,
     self_check,
@@ -25,6 +25,7 @@ pub(super) struct Summary<'a> {
     options: &'a Options,
     orders: Vec<Totals>,
     findings: Findings,
+    pub faulty_outputs: FaultyOutputs,
     /// The first model of each row of `first_order`.
     families: Vec<Model>,
     first_order: Vec<OutcomeRow>,
@@ -43,6 +44,7 @@ impl<'a> Summary<'a> {
             options,
             orders: Vec::new(),
             findings: Findings::default(),
+            faulty_outputs: FaultyOutputs::default(),
             first_order: vec![OutcomeRow::default(); families.len()],
             families,
             exploitable_first_order: Vec::new(),
@@ -75,6 +77,7 @@ impl<'a> Summary<'a> {
     pub fn add(&mut self, tally: Tally) {
         let order = self.orders.len();
         self.orders[order - 1].add(tally.totals);
+        self.faulty_outputs.absorb(tally.faulty_outputs);
         for Run {
             faults,
             verdict,

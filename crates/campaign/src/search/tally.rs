@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use glitchwright_results::SafetyResults;
 
-use super::cause::Explanation;
+use super::{FaultyOutputs, cause::Explanation};
 use crate::{Faults, Verdict};
 
 #[derive(Default)]
 pub(super) struct Tally {
     pub totals: Totals,
+    pub faulty_outputs: FaultyOutputs,
     /// In order: every finding's run, and at order 1 or on request every run.
     pub listed: Vec<Run>,
     /// For each verdict, the unit's candidate for the self-check, with its rank in the draw.

@@ -352,8 +352,25 @@ fn the_manual_holds_a_working_example_and_the_limits() {
         MAX_MEMORY_BYTES,
         MAX_FILLED_BYTES,
     ];
-    let counts = [MAX_SEGMENTS, MAX_REGIONS, MAX_STOPS, MAX_VECTORS];
-    let faults = [MAX_SKIP_WIDTH.into(), MAX_ORDER, MAX_TICKS, MAX_RUNGS];
+    let counts = [
+        MAX_SEGMENTS,
+        MAX_REGIONS,
+        MAX_STOPS,
+        MAX_VECTORS,
+        MAX_BUILDS,
+        MAX_REGISTERS,
+        MAX_EVENTS,
+    ];
+    let faults = [
+        MAX_GOLDEN_TICKS,
+        MAX_SKIP_WIDTH.into(),
+        MAX_SKIP_BYTES.into(),
+        MAX_FLIPPED_BYTES as u32,
+        MAX_ZONES as u32,
+        MAX_ORDER,
+        MAX_TICKS,
+        MAX_RUNGS,
+    ];
     let limits: Vec<_> = (sizes.map(|size| format!("{} MiB", size >> 20)).into_iter())
         .chain(counts.map(|count| count.to_string()))
         .chain(faults.map(|count| count.to_string()))

@@ -29,7 +29,7 @@ fn syntax_keys_and_types() {
         ("[[vector]]", "[[vectors]]", 25, "unknown key `vectors`", "did you mean `vector`?"),
         ("order = 1", "skips = [1]", 32, "unknown key `skips`", "did you mean `skip`?"),
         ("order = 1", "max-instructions = 9", 32, "unknown key", "did you mean `max_instructions`?"),
-        ("order = 1", "bitflip = true", 32, "unknown key `bitflip`", "use one of `skip`, `order`"),
+        ("order = 1", "bitflip = true", 32, "unknown key `bitflip`", "use one of `skip`, `skip_bytes`"),
         ("hex =", "hx =", 27, "unknown key `hx`", "did you mean `hex`?"),
         ("[\"reason\"]", "[{ at = \"reason\", sise = 4 }]", 23, "unknown key", "did you mean `size`?"),
         ("[faults]", "", 32, "unknown key `order`", "move it under `[faults]`"),

@@ -180,7 +180,7 @@ impl Block {
 }
 
 fn entry_at(board: &Board, at: Location) -> Entry {
-    if at.has(!Location::IT_STATE) || board.writes_at(at.pc) {
+    if at.has(!Location::IT_STATE) || board.acts_at(at.pc) {
         Entry::Exact
     } else {
         match board.stop_at(at.pc) {

@@ -5,7 +5,7 @@ use crate::{
     Board, End, Ended, RaisedFault, bus,
     code::Cache,
     decode,
-    ir::{Location, Size, Slot},
+    ir::{Location, Slot},
     state::State,
     system,
 };
@@ -108,6 +108,15 @@ impl<'b> Machine<'b> {
         self.state.get(Slot::PC)
     }
 
+    /// Whether the delayed writes for this address, if any, have been made.
+    pub fn has_written_at(&self, when: Option<u32>) -> bool {
+        self.board
+            .delayed_writes
+            .iter()
+            .filter(|write| Some(write.when) == when)
+            .all(|write| self.state.word(write.done) != 0)
+    }
+
     pub fn is_asleep(&self) -> bool {
         self.state.location().has(Location::ASLEEP)
     }
@@ -125,10 +134,7 @@ impl<'b> Machine<'b> {
 
     /// Memory as a debugger sees it, whatever its access; `None` if any of it is unmapped.
     pub fn read(&self, address: u32, length: u32) -> Option<Vec<u8>> {
-        let byte = |address| {
-            let word = self.state.word(self.board.map.mapped(address)?);
-            Some(Size::Byte.extract(word, address, false) as u8)
-        };
+        let byte = |address| self.board.byte_at(address, |word| self.state.word(word));
         (0..length)
             .map(|offset| byte(address.wrapping_add(offset)))
             .collect()

@@ -8,15 +8,21 @@ use crate::{
     end::Abort,
     ir::{Check, Flow, Location, Op, Slot},
     state::{NEVER, State},
-    system::{Continues, Core, cortex_m::CortexM},
+    system::{Continues, Core, Instruction, cortex_m::CortexM},
 };
+
+const MOST_REDIRECTIONS: u32 = 64;
 
 /// What comes before a tick: interrupts, delayed writes, stops and the limit. Can be repeated.
 ///
 /// A PC with nothing to fetch faults here, so that every tick has an instruction to strike.
 #[inline(always)]
 pub(crate) fn arrive(board: &Board, state: &mut impl State, limit: u32) -> Continues {
-    loop {
+    // Detours can be made to lead into each other without end.
+    for _ in 0..MOST_REDIRECTIONS {
+        if !board.triggers.is_empty() {
+            Core { board, state }.check_fired()?;
+        }
         let is_due = state.get(Slot::TICK) >= state.get(Slot::DEADLINE);
         if is_due || state.location().has(Location::RETURNING) {
             Core { board, state }.poll()?;
@@ -26,10 +32,16 @@ pub(crate) fn arrive(board: &Board, state: &mut impl State, limit: u32) -> Conti
         let at = state.location();
         if !at.has(Location::ASLEEP) {
             make_delayed_writes(board, state);
+            if !board.triggers.is_empty() {
+                Core { board, state }.check_values()?;
+            }
             if let Some(stop) = board.stop_at(at.pc)
                 && state.get(Slot::TICK) >= stop.from
             {
                 return Err(End::Stop(stop.index));
+            }
+            if !board.detours.is_empty() && (Core { board, state }).take_detour() {
+                continue;
             }
         }
         if state.get(Slot::TICK) >= limit {
@@ -38,9 +50,9 @@ pub(crate) fn arrive(board: &Board, state: &mut impl State, limit: u32) -> Conti
         if at.has(Location::ASLEEP) || board.map.executable(at.pc).is_some() {
             return Ok(());
         }
-        // This ends: a handler that cannot be fetched escalates, and at last locks the core up.
         Core { board, state }.abort(Abort::Fault(FaultKind::Fetch, at.pc))?;
     }
+    Err(End::Lockup)
 }
 
 #[inline(always)]
@@ -98,7 +110,14 @@ pub(super) fn run_instruction(board: &Board, block: &Block, state: &mut impl Sta
     }
     match block.flow {
         Flow::System(instruction) if holds(state, block.condition) => {
-            Core { board, state }.execute(instruction, block.next)
+            let mut core = Core { board, state };
+            match instruction {
+                Instruction::Raise {
+                    kind: FaultKind::Breakpoint,
+                    ..
+                } if core.is_host_call() => core.serve_host_call(block.next),
+                _ => core.execute(instruction, block.next),
+            }
         }
         _ => {
             state.go_to(successor(state, block));

@@ -59,6 +59,14 @@ impl fmt::Display for Story<'_> {
         writeln!(f, "\n{}", paint(BOLD, "Its last instructions are"))?;
         steps(f, &replay.last_steps)?;
 
+        if !replay.console.is_empty() {
+            writeln!(f, "\n{}", paint(BOLD, "It prints"))?;
+            replay
+                .console
+                .lines()
+                .try_for_each(|line| writeln!(f, "  {}", Inert(line)))?;
+        }
+
         let outcome = paint(style::of(replay.outcome).bold(), replay.outcome);
         let doubt = if replay.is_unconfirmed {
             " (an unconfirmed bypass)"

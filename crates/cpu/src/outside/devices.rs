@@ -1,11 +1,11 @@
 //! Memory-mapped registers outside the core: driven by a script, or watched.
 //!
-//! A register is a word like any other, so reading one is as fast as reading memory. Only writes
-//! come here. Monitors note ticks in words of their own and never act on the run.
+//! A register is a word like any other, so reading one is as fast as reading memory. Only writes,
+//! and reads that have an effect, come here. Monitors note ticks in words of their own and never act on the run.
 
 use crate::{
     bus::Written,
-    ir::Slot,
+    ir::{Size, Slot},
     map::Map,
     state::{NEVER, Word},
     system::Core,
@@ -20,12 +20,44 @@ pub struct Devices {
 }
 
 /// 32 bits wide and aligned.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DeviceRegister {
     pub address: u32,
-    pub reset: u32,
-    /// If not, the firmware's writes are ignored, and so is a reset of the core.
-    pub is_writable: bool,
+    pub behaviour: Behaviour,
+}
+
+/// Writes are ignored, and a reset of the core changes nothing, unless it says otherwise.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Behaviour {
+    /// Reads as this, until the script changes it.
+    Constant(u32),
+    /// Reads as what was written, and as this after a reset.
+    Stored(u32),
+    /// A word of the memory around it, whose writes are watched.
+    Memory,
+    /// Each read takes the next value, of which there is at least one. After the last, they start
+    /// again or the last one stays.
+    Sequence { values: Vec<u32>, repeats: bool },
+    /// Each read takes the next number of a SplitMix64 generator with this seed.
+    Random(u64),
+    /// Prints the low byte of what is written, and reads as zero.
+    Console,
+}
+
+impl Behaviour {
+    /// If not, the register's word holds its value; if so, the number of reads so far.
+    pub(crate) fn counts_reads(&self) -> bool {
+        matches!(self, Self::Sequence { .. } | Self::Random(_))
+    }
+
+    /// What the register's word holds at power-on. `None` keeps what memory has there.
+    pub fn first_word(&self) -> Option<u32> {
+        match self {
+            Self::Constant(value) | Self::Stored(value) => Some(*value),
+            Self::Memory => None,
+            _ => Some(0),
+        }
+    }
 }
 
 /// From `tick` on, the register reads as `value`.
@@ -80,7 +112,23 @@ impl Devices {
     }
 }
 
+/// The high half of the generator's output number `index`, from 0.
+fn split_mix(seed: u64, index: u32) -> u32 {
+    let state = seed.wrapping_add((u64::from(index) + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let mixed = (state ^ state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    ((mixed ^ mixed >> 31) >> 32) as u32
+}
+
 impl Wired {
+    fn register(&self, address: u32) -> Option<(&Behaviour, Word)> {
+        let (register, word) = self
+            .registers
+            .iter()
+            .find(|(register, _)| register.address == address)?;
+        Some((&register.behaviour, *word))
+    }
+
     pub fn new(devices: &Devices, map: &Map, first: Word) -> Self {
         let word = |address| {
             map.mapped(address)
@@ -101,7 +149,7 @@ impl Wired {
             registers: devices
                 .registers
                 .iter()
-                .map(|&register| (register, word(register.address)))
+                .map(|register| (register.clone(), word(register.address)))
                 .collect(),
             script,
             played: first,
@@ -131,25 +179,89 @@ impl Probe {
 impl Core<'_> {
     /// `None` if there is no such register.
     pub(crate) fn write_device_register(&mut self, address: u32, bits: Written) -> Option<()> {
-        let registers = &self.board.devices.registers;
-        let &(register, word) = registers
-            .iter()
-            .find(|(register, _)| register.address == address)?;
-        if register.is_writable {
-            self.set_watched(word, bits.over(self.state.word(word)), Some(bits.value));
+        let (behaviour, word) = self.board.devices.register(address)?;
+        match behaviour {
+            Behaviour::Stored(_) | Behaviour::Memory => {
+                self.set_watched(word, bits.over(self.state.word(word)), Some(bits.value))
+            }
+            Behaviour::Console if bits.mask & 0xff != 0 => self.print(bits.value),
+            _ => {}
+        }
+        self.notice_write(address, bits);
+        Some(())
+    }
+
+    /// An unaligned store that reaches watched memory. `None` if any of it is refused.
+    pub(crate) fn write_across_watched(
+        &mut self,
+        start: u32,
+        size: Size,
+        value: u32,
+    ) -> Option<()> {
+        let board = self.board;
+        let is_watched = |address: u32| {
+            matches!(
+                board.devices.register(address & !3),
+                Some((Behaviour::Memory, _))
+            )
+        };
+        let bytes =
+            (0..size.bytes()).map(|index| (start.wrapping_add(index), value >> (8 * index)));
+        if !bytes
+            .clone()
+            .all(|(address, _)| is_watched(address) || board.map.writable(address).is_some())
+        {
+            return None;
+        }
+        for register in [start & !3, (start | 3).wrapping_add(1)] {
+            let own = bytes
+                .clone()
+                .filter(|&(address, _)| address & !3 == register);
+            let bits = own.fold(Written { value: 0, mask: 0 }, |bits, (address, byte)| {
+                Written {
+                    value: Size::Byte.insert(bits.value, address, byte),
+                    mask: Size::Byte.insert(bits.mask, address, 0xff),
+                }
+            });
+            match board.map.writable(register) {
+                Some(word) => self.state.set_word(word, bits.over(self.state.word(word))),
+                None if bits.mask != 0 => self.write_device_register(register, bits)?,
+                None => {}
+            }
         }
         Some(())
     }
 
+    /// `None` unless the register is one that counts its reads.
+    pub(crate) fn read_device_register(&mut self, address: u32) -> Option<u32> {
+        let (behaviour, word) = self.board.devices.register(address)?;
+        let reads = self.state.word(word);
+        let (value, next) = match behaviour {
+            Behaviour::Sequence { values, repeats } => {
+                let is_last = reads as usize + 1 >= values.len();
+                (
+                    *values.get(reads as usize)?,
+                    if !is_last {
+                        reads + 1
+                    } else if *repeats {
+                        0
+                    } else {
+                        reads
+                    },
+                )
+            }
+            Behaviour::Random(seed) => (split_mix(*seed, reads), reads.wrapping_add(1)),
+            _ => return None,
+        };
+        self.state.set_word(word, next);
+        Some(value)
+    }
+
     pub(crate) fn reset_devices(&mut self) {
-        for &(register, word) in self
-            .board
-            .devices
-            .registers
-            .iter()
-            .filter(|(register, _)| register.is_writable)
-        {
-            self.set_watched(word, register.reset, None);
+        for (register, word) in &self.board.devices.registers {
+            if let Behaviour::Stored(reset) = register.behaviour {
+                self.set_watched(*word, reset, None);
+            }
         }
     }
 

@@ -1,0 +1,126 @@
+//! `[stubs]` and `[start]`: the calls that the harness answers, and the one that it makes.
+
+use glitchwright_cpu::{Cpu, Detour};
+
+use super::{
+    Problem,
+    error::Checked,
+    hardware::word,
+    place::{self, Places},
+    schema::{self, File, List, Scalar, borrow, each, in_file_order, span_of},
+    stops::needs,
+};
+use crate::{
+    limits::MAX_STUBS,
+    plan::{Extent, Start, Zone},
+};
+
+/// The registers of the calling convention: those for arguments, the link register and SP.
+fn convention(cpu: Cpu) -> (std::ops::Range<u8>, u8, u8) {
+    match cpu {
+        Cpu::Arm(_) => (0..4, 14, 13),
+        // RV32E has no more than these six.
+        Cpu::RiscV(_) => (10..16, 1, 2),
+    }
+}
+
+/// A number, which may be negative, or the address of a place.
+fn number_or_place(value: &toml::Spanned<&Scalar>, places: &Places) -> Checked<u32> {
+    match value.get_ref() {
+        Scalar::Integer(number) => word(
+            "the value",
+            &toml::Spanned::new(value.span(), Scalar::Integer(*number)),
+        ),
+        Scalar::Text(_) => Ok(place::resolve(places.firmware, value)?.address),
+    }
+}
+
+pub(super) fn stubs(file: &File, places: &Places) -> Checked<Vec<Detour>> {
+    let mut stubs = Vec::new();
+    for (name, value) in in_file_order(&file.stubs) {
+        if stubs.len() == MAX_STUBS {
+            return Err(Problem::TooMany {
+                what: "stubs",
+                limit: MAX_STUBS,
+            }
+            .at(name.span()));
+        }
+        let function = Scalar::Text(name.to_string());
+        stubs.push(Detour {
+            at: places.code("the stub", &toml::Spanned::new(name.span(), &function))?,
+            registers: vec![(
+                convention(places.cpu).0.start,
+                number_or_place(&borrow(value), places)?,
+            )],
+            start: None,
+        });
+    }
+    Ok(stubs)
+}
+
+/// `first_instruction` is where the core starts.
+pub(super) fn start(
+    table: &schema::Start,
+    places: &Places,
+    first_instruction: u32,
+) -> Checked<Start> {
+    let main = places.firmware.symbols.named("main");
+    let after = match (&table.after, main.as_slice()) {
+        (Some(place), _) if place.to_string() == "reset" => first_instruction,
+        (Some(place), _) => places.code("`after`", &borrow(place))?,
+        (None, [main]) => main.address & !1,
+        (None, _) => {
+            return Err(needs(
+                "[start]",
+                "`after`: a place at which memory is ready, or \"reset\"",
+                table.function.span(),
+            ));
+        }
+    };
+    let (_, link, stack_pointer) = convention(places.cpu);
+    let thumb_bit = u32::from(matches!(places.cpu, Cpu::Arm(_)));
+    let mut registers = vec![(link, Start::RETURN_ADDRESS | thumb_bit)];
+    if let Some(sp) = &table.sp {
+        let address = place::aligned(
+            "the stack pointer",
+            number_or_place(&borrow(sp), places)?,
+            4,
+        );
+        registers.push((
+            stack_pointer,
+            address.map_err(|problem| problem.at(sp.span()))?,
+        ));
+    }
+    registers.extend(arguments(&table.args, places)?);
+    let function = places.code("the function", &borrow(&table.function))?;
+    let zone = Zone {
+        description: format!("from the call of `{}` on", table.function),
+        extent: Extent::Between {
+            from: function,
+            to: Start::RETURN_ADDRESS,
+        },
+    };
+    Ok(Start {
+        detour: Detour {
+            at: after,
+            registers,
+            start: Some(function),
+        },
+        zone,
+    })
+}
+
+pub(super) fn arguments(list: &List<Scalar>, places: &Places) -> Checked<Vec<(u8, u32)>> {
+    let registers = convention(places.cpu).0;
+    if each(list).count() > registers.len() {
+        return Err(Problem::TooMany {
+            what: "arguments",
+            limit: registers.len(),
+        }
+        .at(span_of(list)));
+    }
+    registers
+        .zip(each(list))
+        .map(|(register, value)| Ok((register, number_or_place(&value, places)?)))
+        .collect()
+}

@@ -1,0 +1,136 @@
+//! The text that the firmware prints, through a UART or through semihosting.
+//!
+//! Operation numbers are those of Arm's "Semihosting for AArch32 and AArch64", which RISC-V shares.
+
+use super::Trigger;
+use crate::{
+    Cpu, End, Machine, Unsupported,
+    ir::{Location, Size, Slot},
+    state::{State, Word},
+    system::{Continues, Core},
+};
+
+const APPLICATION_EXIT: u32 = 0x2_0026;
+const FAILED: u32 = u32::MAX;
+/// A fault can ask for gigabytes.
+const MOST_BYTES_PER_CALL: u32 = 1 << 16;
+
+/// A word that counts the bytes printed, then a ring of the latest.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Console(pub Word);
+
+impl Console {
+    pub const KEPT_BYTES: u32 = 1024;
+    pub const WORDS: u32 = 1 + Self::KEPT_BYTES / 4;
+
+    fn word_for(self, position: u32) -> Word {
+        self.0.plus(1 + position % Self::KEPT_BYTES / 4)
+    }
+
+    fn latest_first(self, state: &(impl State + ?Sized)) -> impl Iterator<Item = u8> {
+        let positions = (0..state.word(self.0))
+            .rev()
+            .take(Self::KEPT_BYTES as usize);
+        positions.map(move |position| {
+            Size::Byte.extract(state.word(self.word_for(position)), position, false) as u8
+        })
+    }
+}
+
+impl Machine<'_> {
+    /// The longest text that a [`Trigger::Text`] can match.
+    pub const CONSOLE_BYTES: usize = Console::KEPT_BYTES as usize;
+
+    /// The last [`Self::CONSOLE_BYTES`] that the firmware has printed.
+    pub fn console(&self) -> Vec<u8> {
+        let mut text: Vec<u8> = self.board.console.latest_first(&self.state).collect();
+        text.reverse();
+        text
+    }
+}
+
+impl Core<'_> {
+    pub(super) fn print(&mut self, byte: u32) {
+        let console = self.board.console;
+        let position = self.state.word(console.0);
+        let word = console.word_for(position);
+        self.state.set_word(
+            word,
+            Size::Byte.insert(self.state.word(word), position, byte),
+        );
+        self.state.set_word(console.0, position.wrapping_add(1));
+        self.fire(|core, trigger| match trigger {
+            Trigger::Text(text) => text
+                .iter()
+                .rev()
+                .copied()
+                .eq(console.latest_first(core.state).take(text.len())),
+            _ => false,
+        });
+    }
+
+    /// Whether the breakpoint instruction at the PC is a call to the host.
+    pub(crate) fn is_host_call(&self) -> bool {
+        let pc = self.state.get(Slot::PC);
+        let marks = [(-4, 0x01f0_1013), (0, 0x0010_0073), (4, 0x4070_5013)];
+        self.board.semihosting
+            && match self.board.cpu {
+                Cpu::Arm(_) => self.peek(pc, 2) == Some(0xbeab),
+                Cpu::RiscV(_) => marks.iter().all(|&(offset, word)| {
+                    self.peek(pc.wrapping_add_signed(offset), 4) == Some(word)
+                }),
+            }
+    }
+
+    /// Every file that is written is the console, and none can be read.
+    pub(crate) fn serve_host_call(&mut self, next: Location) -> Continues {
+        let first = Slot::register(if matches!(self.board.cpu, Cpu::Arm(_)) {
+            0
+        } else {
+            10
+        });
+        let (operation, parameter) = (self.state.get(first), self.state.get(first.next()));
+        let [one, two, three] =
+            [0, 4, 8].map(|offset| self.peek(parameter.wrapping_add(offset), 4).unwrap_or(0));
+        let result = match operation {
+            // OPEN: only ":tt", the terminal.
+            0x01 if self.peek(one, 4) == Some(u32::from_le_bytes(*b":tt\0")) => 1,
+            // Any other OPEN, and GET_CMDLINE.
+            0x01 | 0x15 => FAILED,
+            // CLOSE, FLEN, ERRNO, and HEAPINFO, whose zeros mean "use the defaults".
+            0x02 | 0x0c | 0x13 | 0x16 => 0,
+            // WRITEC, WRITE0 and WRITE.
+            0x03 => self.print_memory(parameter, 1, false),
+            0x04 => self.print_memory(parameter, u32::MAX, true),
+            0x05 => self.print_memory(two, three, false),
+            // ISTTY
+            0x09 => 1,
+            // EXIT and EXIT_EXTENDED. The PC stays, so a run that no trigger ends hangs here.
+            0x18 | 0x20 => {
+                let is_success = if operation == 0x18 {
+                    parameter == APPLICATION_EXIT
+                } else {
+                    (one, two) == (APPLICATION_EXIT, 0)
+                };
+                self.fire(|_, trigger| *trigger == Trigger::Exit { is_success });
+                return Ok(());
+            }
+            _ => return Err(End::Unsupported(Unsupported::HostCall)),
+        };
+        self.state.set(first, result);
+        self.state.go_to(next);
+        Ok(())
+    }
+
+    /// Returns how many of the bytes were not printed.
+    fn print_memory(&mut self, start: u32, length: u32, ends_at_zero: bool) -> u32 {
+        for printed in 0..length.min(MOST_BYTES_PER_CALL) {
+            match self.peek(start.wrapping_add(printed), 1) {
+                Some(0) if ends_at_zero => return 0,
+                Some(byte) => self.print(byte),
+                None => return length - printed,
+            }
+        }
+        length.saturating_sub(MOST_BYTES_PER_CALL)
+    }
+}

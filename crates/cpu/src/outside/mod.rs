@@ -1,0 +1,14 @@
+//! The world around the core, as the harness plays it. Its state is in words like all other state.
+
+mod console;
+mod detour;
+mod devices;
+mod loops;
+mod trigger;
+
+pub(crate) use console::Console;
+pub use detour::Detour;
+pub(crate) use devices::Wired;
+pub use devices::{Awaited, Behaviour, Change, DeviceRegister, Devices, Monitor, Probe};
+pub use loops::endless_loops;
+pub use trigger::{Source, Trigger, Wanted};
