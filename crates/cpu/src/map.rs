@@ -107,6 +107,13 @@ impl Map {
         find(&self.readable, address)
     }
 
+    pub fn readable_span(&self, address: u32) -> Option<Span> {
+        self.readable
+            .iter()
+            .copied()
+            .find(|span| span.word(address).is_some())
+    }
+
     #[inline(always)]
     pub fn writable(&self, address: u32) -> Option<Word> {
         find(&self.writable, address)

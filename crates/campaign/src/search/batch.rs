@@ -8,7 +8,7 @@ use super::{
     Engine, Pass,
     walker::{Strike, Walker},
 };
-use crate::{Fault, Subject, Verdict};
+use crate::{Fault, Model, Subject, Verdict};
 
 pub(super) struct Batch<'a> {
     /// `None` on the scalar engine, which finishes each run as it is added.
@@ -61,6 +61,12 @@ impl<'a> Batch<'a> {
         let lane = self.runs.last_faults.len();
         self.runs.last_faults.push(walker.aim(fault));
         let machine = &mut walker.machine;
+        if let (Some(lanes), Model::Skip(width)) = (&mut self.lanes, fault.model)
+            && lanes.fork_skipping(machine, width.into())
+        {
+            self.runs.resumed_at[lane] = fault.tick + u32::from(width);
+            return;
+        }
         let mut strike = |machine: &mut Machine<'_>| {
             let continues = fault.model.apply(machine);
             self.runs.resumed_at[lane] = machine.tick();

@@ -6,11 +6,13 @@ mod optimise;
 use std::ops::Range;
 
 pub(crate) use cache::Cache;
+pub(crate) use optimise::live_after;
 
 use crate::{
     Board, FaultKind, bus,
     decode::{self, Decoded},
     ir::{Condition, Flow, Location, Op},
+    lanes::Compiled,
     state::{State, Word},
 };
 
@@ -35,6 +37,7 @@ pub(crate) struct Block {
     pub source: Vec<(Word, u32)>,
     /// Covers [`Self::source`]. A store into it must not run as part of the block.
     pub own_words: Range<Word>,
+    pub compiled: Compiled,
 }
 
 /// What arriving at a block means.
@@ -63,10 +66,9 @@ impl Entry {
 }
 
 impl Block {
-    /// Takes the instructions that start less than `reach` bytes from `start`.
-    pub fn translate(board: &Board, state: &impl State, start: Location, reach: u32) -> Self {
-        let mut block = Self {
-            entry: entry_at(board, start),
+    fn empty(entry: Entry, start: Location) -> Self {
+        Self {
+            entry,
             ops: Vec::new(),
             sites: Vec::new(),
             flow: Flow::Next,
@@ -75,7 +77,21 @@ impl Block {
             ticks: 0,
             source: Vec::new(),
             own_words: Word(0)..Word(0),
-        };
+            compiled: Compiled::default(),
+        }
+    }
+
+    #[cfg(test)]
+    pub fn of(ops: Vec<Op>) -> Self {
+        Self {
+            ops,
+            ..Self::empty(Entry::Plain, Location::at(0))
+        }
+    }
+
+    /// Takes the instructions that start less than `reach` bytes from `start`.
+    pub fn translate(board: &Board, state: &impl State, start: Location, reach: u32) -> Self {
+        let mut block = Self::empty(entry_at(board, start), start);
         loop {
             let at = block.next;
             let decoded = match bus::fetch(board, state, at.pc) {
@@ -103,6 +119,7 @@ impl Block {
             }
         }
         if reach != ONE_INSTRUCTION && block.entry.can_run() {
+            optimise::fold_literals(&mut block, board, state);
             optimise::drop_dead_results(&mut block);
         }
         block

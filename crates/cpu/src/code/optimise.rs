@@ -1,9 +1,13 @@
-//! Removes work whose result a block overwrites unseen, which is mostly flags.
+//! Removes work from a block: loads of literals, and results that it overwrites unseen.
 //!
 //! The state is exact at the end of the block and before every operation that can fault.
 
 use super::Block;
-use crate::ir::{Alu, Flow, Op, Slot, Sum};
+use crate::{
+    Board,
+    ir::{Alu, Flow, Op, Reference, Slot, Sum},
+    state::State,
+};
 
 /// A set of slots.
 type Slots = u64;
@@ -11,12 +15,36 @@ type Slots = u64;
 const STATE: Slots = (1 << Slot::STATE) - 1;
 const FLAGS: Slots = Slot::N.bit() | Slot::Z.bit() | Slot::C.bit() | Slot::V.bit();
 
+/// A load from a fixed address of memory that never changes is a constant.
+pub(super) fn fold_literals(block: &mut Block, board: &Board, state: &impl State) {
+    for op in &mut block.ops {
+        if let Op::Load {
+            d,
+            from:
+                Reference {
+                    base: Slot::ZERO,
+                    offset: address,
+                    size,
+                    ..
+                },
+            signed,
+        } = *op
+            && size.is_aligned(address)
+            && board.map.executable(address).is_some()
+            && !board.can_change(address)
+            && let Some(word) = board.map.readable(address)
+        {
+            *op = Op::Set {
+                d,
+                value: size.extract(state.word(word), address, signed),
+            };
+        }
+    }
+}
+
 pub(super) fn drop_dead_results(block: &mut Block) {
     let guarded = guarded_ops(&block.ops);
-    let mut live = STATE;
-    if let Flow::Jump(jump) = block.flow {
-        live |= jump.target.slot().bit();
-    }
+    let mut live = live_at_end(block);
     let mut kept = vec![true; block.ops.len()];
     for (index, op) in block.ops.iter_mut().enumerate().rev() {
         if live & FLAGS == 0 {
@@ -34,6 +62,25 @@ pub(super) fn drop_dead_results(block: &mut Block) {
     let (mut for_ops, mut for_sites) = (kept.iter(), kept.iter());
     block.ops.retain(|_| for_ops.next() == Some(&true));
     block.sites.retain(|_| for_sites.next() == Some(&true));
+}
+
+fn live_at_end(block: &Block) -> Slots {
+    match block.flow {
+        Flow::Jump(jump) => STATE | jump.target.slot().bit(),
+        _ => STATE,
+    }
+}
+
+/// For each operation, the slots whose contents after it can still matter.
+pub(crate) fn live_after(block: &Block) -> Vec<Slots> {
+    let mut live = live_at_end(block);
+    let mut after = vec![0; block.ops.len()];
+    for (index, is_guarded) in guarded_ops(&block.ops).into_iter().enumerate().rev() {
+        let (reads, writes) = effects(block.ops[index]);
+        after[index] = live;
+        live = live & !if is_guarded { 0 } else { writes } | reads;
+    }
+    after
 }
 
 fn guarded_ops(ops: &[Op]) -> Vec<bool> {

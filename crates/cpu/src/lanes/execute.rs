@@ -2,7 +2,7 @@
 
 use fearless_simd::Simd;
 
-use super::{row::Row, rows::Rows};
+use super::{native::Native, row::Row, rows::Rows};
 use crate::{
     LaneSet,
     code::Block,
@@ -29,6 +29,7 @@ impl<S: Simd> Executor<'_, S> {
     pub fn perform(
         &mut self,
         block: &Block,
+        native: Option<&Native>,
         mut running: LaneSet,
         stalled: &mut Vec<(usize, LaneSet)>,
     ) -> LaneSet {
@@ -40,6 +41,12 @@ impl<S: Simd> Executor<'_, S> {
                     return running;
                 }
                 (end, lanes) = (block.ops.len(), running);
+                continue;
+            }
+            if let Some(after) =
+                native.and_then(|native| native.run(index, &mut self.rows.slots, lanes | self.idle))
+            {
+                index = after;
                 continue;
             }
             let refused = match block.ops[index] {

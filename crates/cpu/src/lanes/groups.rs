@@ -1,5 +1,7 @@
 //! The lanes that wait their turn, by location.
 
+use std::collections::VecDeque;
+
 use super::rows::Rows;
 use crate::{
     LaneSet, each_lane,
@@ -42,30 +44,65 @@ impl Group {
     }
 }
 
-/// Sorted with the lowest location last. No two groups have the same one.
 #[derive(Default)]
-pub(super) struct Groups(Vec<Group>);
+pub(super) struct Groups {
+    /// Sorted with the lowest location last. No two have the same one.
+    waiting: Vec<Group>,
+    /// New forks, in their order. A lap ends where the forked run has jumped back, and the next is
+    /// held until lanes jump back too. Else it would run first, and stay a round of a loop ahead.
+    laps: VecDeque<Vec<Group>>,
+    spare: Vec<Vec<Group>>,
+    last_fork_pc: u32,
+}
 
 impl Groups {
+    /// A lane that was forked at `pc` and has taken no tick since its fault.
+    #[inline]
+    pub fn add_fork(&mut self, pc: u32, at: Location, lane: usize) {
+        if pc < std::mem::replace(&mut self.last_fork_pc, pc) || self.laps.is_empty() {
+            self.laps.push_back(self.spare.pop().unwrap_or_default());
+        }
+        let Some(lap) = self.laps.back_mut() else {
+            return;
+        };
+        match lap.iter_mut().rev().take(4).find(|group| group.at == at) {
+            Some(group) => group.lanes |= 1 << lane,
+            None => lap.push(Group::new(at, 1 << lane)),
+        }
+    }
+
     #[inline(always)]
-    pub fn take_lowest(&mut self) -> Option<Group> {
-        self.0.pop()
+    pub fn release_lap(&mut self, rows: &mut Rows) {
+        if let Some(mut lap) = self.laps.pop_front() {
+            while let Some(group) = lap.pop() {
+                self.add(group, rows);
+            }
+            self.spare.push(lap);
+        }
+    }
+
+    #[inline(always)]
+    pub fn take_lowest(&mut self, rows: &mut Rows) -> Option<Group> {
+        if self.waiting.is_empty() {
+            self.release_lap(rows);
+        }
+        self.waiting.pop()
     }
 
     #[inline(always)]
     pub fn lowest(&self) -> Option<Location> {
-        self.0.last().map(|group| group.at)
+        self.waiting.last().map(|group| group.at)
     }
 
     #[inline(always)]
     pub fn add(&mut self, group: Group, rows: &mut Rows) {
-        let mut index = self.0.len();
-        while index > 0 && self.0[index - 1].at < group.at {
+        let mut index = self.waiting.len();
+        while index > 0 && self.waiting[index - 1].at < group.at {
             index -= 1;
         }
-        match index.checked_sub(1).map(|before| &mut self.0[before]) {
+        match index.checked_sub(1).map(|before| &mut self.waiting[before]) {
             Some(waiting) if waiting.at == group.at => *waiting = merged(*waiting, group, rows),
-            _ => self.0.insert(index, group),
+            _ => self.waiting.insert(index, group),
         }
     }
 }

@@ -14,6 +14,8 @@ use crate::{
 
 /// After this many addresses that only one lane has, the rest are served lane by lane.
 const MOST_LONERS: u32 = 3;
+/// More lanes than this, with addresses of their own, are served by one pass over the row.
+const GATHER_FROM: u32 = 16;
 
 impl<S: Simd> Executor<'_, S> {
     /// The address of the first of `lanes`, and those of them that share it.
@@ -61,6 +63,9 @@ impl<S: Simd> Executor<'_, S> {
                 ),
             };
             self.write(d, same, &values);
+            if lanes.count_ones() > GATHER_FROM.max(4 * same.count_ones()) {
+                lanes &= !self.gather(d, from, signed, address, lanes);
+            }
         }
         for index in each_lane(lanes) {
             let address = self.rows[from.base].0[index].wrapping_add(from.offset);
@@ -76,6 +81,58 @@ impl<S: Simd> Executor<'_, S> {
             }
         }
         refused
+    }
+
+    /// A table look-up: loads for those of `lanes` whose addresses are aligned and in the same
+    /// stretch of memory as `near`, and returns them.
+    #[inline(always)]
+    fn gather(
+        &mut self,
+        d: Slot,
+        from: Reference,
+        signed: bool,
+        near: u32,
+        lanes: LaneSet,
+    ) -> LaneSet {
+        let Some(span) = self.map.readable_span(near) else {
+            return 0;
+        };
+        let (size, displacement) = (from.size, from.offset.wrapping_sub(span.start));
+        let offsets = self.rows[from.base].map(
+            #[inline(always)]
+            |base| base.wrapping_add(displacement),
+        );
+        let is_odd = offsets.map(
+            #[inline(always)]
+            |offset| (offset >= span.size || !size.is_aligned(offset)).into(),
+        );
+        let served = lanes & is_odd.equal_to(self.simd, 0);
+        let mut indices = Row::splat(span.first.0);
+        indices.blend(
+            self.simd,
+            served,
+            &offsets.map(
+                #[inline(always)]
+                |offset| span.first.0.wrapping_add(offset / 4),
+            ),
+        );
+        let words = Row::from_fn(
+            #[inline(always)]
+            |lane| match self.rows.memory.get(Word(indices.0[lane])) {
+                Some(row) => row.0[lane],
+                None => self.shared.word(Word(indices.0[lane])),
+            },
+        );
+        self.write(
+            d,
+            served,
+            &words.zip(
+                &offsets,
+                #[inline(always)]
+                |word, offset| size.extract(word, offset, signed),
+            ),
+        );
+        served
     }
 
     /// Like [`Self::load`]. A store into `code` is refused too.

@@ -7,6 +7,7 @@
 mod execute;
 mod groups;
 mod memory;
+mod native;
 mod row;
 mod rows;
 mod schedule;
@@ -15,12 +16,14 @@ use std::fmt;
 
 use fearless_simd::{Level, dispatch};
 
-use self::{
-    groups::{Group, Groups},
-    rows::Rows,
-    schedule::Scheduler,
+pub(crate) use self::native::Compiled;
+use self::{groups::Groups, native::Width, rows::Rows, schedule::Scheduler};
+use crate::{
+    End, Ended, LANES, LaneSet, Machine,
+    ir::{Location, Slot},
+    scalar::step,
+    state::State,
 };
-use crate::{End, Ended, LANES, LaneSet, Machine, state::State};
 
 /// A batch of forks of one machine.
 pub struct Lanes {
@@ -32,6 +35,17 @@ pub struct Lanes {
     used: usize,
     /// How much of the machine's journal the rows have taken in.
     absorbed: usize,
+    /// What the last fork leaves for another skip at the same tick.
+    skipped: Option<Skipped>,
+}
+
+#[derive(Clone, Copy)]
+struct Skipped {
+    tick: u32,
+    /// The lanes below this one have the registers of that tick.
+    filled: usize,
+    count: u32,
+    to: Location,
 }
 
 impl Lanes {
@@ -44,6 +58,7 @@ impl Lanes {
             ended: Vec::new(),
             used: 0,
             absorbed: 0,
+            skipped: None,
         }
     }
 
@@ -67,20 +82,71 @@ impl Lanes {
         if self.used == 0 {
             self.absorbed = machine.state.pin();
         }
-        let (lane, mark) = (self.used, machine.mark());
+        self.skipped = None;
+        let (lane, pc, mark) = (self.used, machine.pc(), machine.mark());
         let applied = fault(machine);
         self.rows.absorb(machine.state.journal_since(self.absorbed));
-        self.rows.fill_lane(lane, &machine.state);
+        self.rows.fill_registers::<1>(lane, &machine.state);
+        self.rows.fill_words(lane, &machine.state);
         match applied {
-            Ok(()) => self.groups.add(
-                Group::new(machine.state.location(), 1 << lane),
-                &mut self.rows,
-            ),
+            Ok(()) => self.groups.add_fork(pc, machine.state.location(), lane),
             Err(end) => self.ended.push((1 << lane, end)),
         }
         machine.roll_back(&mark);
         self.absorbed = machine.state.pin();
         self.used += 1;
+    }
+
+    /// [`Self::fork`] with [`Machine::skip`] as the fault, for a fraction of the cost. Returns
+    /// `false`, and does nothing, if the skip would do more than move the PC.
+    #[inline]
+    pub fn fork_skipping(&mut self, machine: &mut Machine<'_>, count: u32) -> bool {
+        let (lane, tick) = (self.used, machine.tick());
+        let fresh = Skipped {
+            tick,
+            filled: lane,
+            count: 0,
+            to: machine.state.location(),
+        };
+        let mut skipped = self
+            .skipped
+            .filter(|last| last.tick == tick && last.count <= count)
+            .unwrap_or(fresh);
+        let Some(to) = step::plain_skip(
+            machine.board,
+            &machine.state,
+            skipped.to,
+            count - skipped.count,
+        ) else {
+            return false;
+        };
+        assert!(
+            !self.is_full(),
+            "a full batch must be finished before the next fork"
+        );
+        if lane > 0 {
+            self.rows.absorb(machine.state.journal_since(self.absorbed));
+        }
+        self.absorbed = machine.state.pin();
+        if lane >= skipped.filled && lane + 4 <= LANES {
+            // Four lanes cost what one does, and a tick usually has that many skips.
+            self.rows.fill_registers::<4>(lane, &machine.state);
+            skipped.filled = lane + 4;
+        } else if lane >= skipped.filled {
+            self.rows.fill_registers::<1>(lane, &machine.state);
+        }
+        self.rows.fill_words(lane, &machine.state);
+        self.rows[Slot::TICK].0[lane] = tick + count;
+        self.groups.add_fork(machine.pc(), to, lane);
+        (self.skipped, self.used) = (
+            Some(Skipped {
+                count,
+                to,
+                ..skipped
+            }),
+            lane + 1,
+        );
+        true
     }
 
     /// Runs every lane to its end and reports each once. The batch is then empty.
@@ -96,12 +162,13 @@ impl Lanes {
         } = self;
         // A word that has no row is read from the machine, so it must be as the forks saw it.
         rows.absorb(machine.state.journal_since(self.absorbed));
+        let width = self.level.width();
         let live = LaneSet::MAX >> (LANES - self.used);
         dispatch!(self.level.0, simd => {
-            Scheduler { simd, machine, rows, groups, live, report }.run(ended)
+            Scheduler { simd, width, machine, rows, groups, live, report }.run(ended)
         });
         self.rows.clear();
-        self.used = 0;
+        (self.used, self.skipped) = (0, None);
     }
 }
 
@@ -112,6 +179,17 @@ pub struct SimdLevel(Level);
 impl SimdLevel {
     pub fn best() -> Self {
         Self(Level::new())
+    }
+
+    /// For compiled code, where there is any.
+    fn width(self) -> Option<Width> {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512(_) => Some(Width::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2(_) => Some(Width::Avx2),
+            _ => None,
+        }
     }
 
     /// The levels that this processor can run, the best first.

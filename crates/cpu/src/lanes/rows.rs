@@ -94,18 +94,22 @@ impl Rows {
         }
     }
 
-    /// All but the location, which the lane's group holds.
+    /// Sets `N` lanes from `lane` on. Their location is left to their groups.
     #[inline]
-    pub fn fill_lane(&mut self, lane: usize, from: &Flat) {
-        let lane = lane % LANES;
+    pub fn fill_registers<const N: usize>(&mut self, lane: usize, from: &Flat) {
+        assert!(lane + N <= LANES);
         for (row, &value) in self.slots.iter_mut().zip(&from.slots).take(self.registers) {
-            row.0[lane] = value;
+            row.0[lane..lane + N].fill(value);
         }
         for slot in [Slot::TICK, Slot::DEADLINE] {
-            self[slot].0[lane] = from.get(slot);
+            self[slot].0[lane..lane + N].fill(from.get(slot));
         }
+    }
+
+    #[inline]
+    pub fn fill_words(&mut self, lane: usize, from: &Flat) {
         for (row, &word) in self.memory.rows.iter_mut().zip(&self.memory.owners) {
-            row.0[lane] = from.word(word);
+            row.0[lane % LANES] = from.word(word);
         }
     }
 

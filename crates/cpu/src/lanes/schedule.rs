@@ -5,6 +5,7 @@ use fearless_simd::Simd;
 use super::{
     execute::Executor,
     groups::{Group, Groups},
+    native::Width,
     row::Row,
     rows::{Inspected, Lane, Rows},
 };
@@ -28,6 +29,7 @@ const MOST_ROWS: usize = 1 << 17;
 
 pub(super) struct Scheduler<'a, 'b, S> {
     pub simd: S,
+    pub width: Option<Width>,
     /// What the lanes were forked from. It lends its code cache, and finishes thin groups.
     pub machine: &'a mut Machine<'b>,
     pub rows: &'a mut Rows,
@@ -44,37 +46,49 @@ impl<S: Simd> Scheduler<'_, '_, S> {
             self.end(lanes, 0, end);
         }
         let (mut thin_ticks, mut stalled, mut exact) = (0, Vec::new(), Vec::new());
-        while let Some(group) = self.groups.take_lowest() {
-            let is_thin = group.lanes.count_ones() <= THIN;
-            if is_thin && thin_ticks > THIN_TICKS || self.rows.memory.len() > MOST_ROWS {
-                self.finish_alone(group);
-                thin_ticks = 0;
-                continue;
-            }
-            let ticks = self.run_block(group, &mut stalled, &mut exact);
-            thin_ticks = if is_thin { thin_ticks + ticks } else { 0 };
-            while let Some(group) = exact.pop() {
-                self.step_each(group);
+        while let Some(mut group) = self.groups.take_lowest(self.rows) {
+            loop {
+                let is_thin = group.lanes.count_ones() <= THIN;
+                if is_thin && thin_ticks > THIN_TICKS || self.rows.memory.len() > MOST_ROWS {
+                    self.finish_alone(group);
+                    thin_ticks = 0;
+                    break;
+                }
+                let (ticks, onward) = self.run_block(group, &mut stalled, &mut exact);
+                thin_ticks = if is_thin { thin_ticks + ticks } else { 0 };
+                while let Some(group) = exact.pop() {
+                    self.step_each(group);
+                }
+                group = onward;
+                if group.lanes == 0
+                    || self
+                        .groups
+                        .lowest()
+                        .is_some_and(|lowest| lowest <= group.at)
+                {
+                    self.resume(group);
+                    break;
+                }
             }
         }
     }
 
-    /// Moves the group on by at most a block, and returns about how many ticks that took. Lanes
-    /// whose next instruction needs the scalar step go to `exact`.
+    /// Moves the group on by at most a block, and returns about how many ticks that took and one
+    /// part of the group, which may be empty. Lanes whose next instruction needs the scalar step go to
+    /// `exact`, and other parts go back to wait.
     #[inline(always)]
     fn run_block(
         &mut self,
         mut group: Group,
         stalled: &mut Vec<(usize, LaneSet)>,
         exact: &mut Vec<Group>,
-    ) -> u32 {
+    ) -> (u32, Group) {
         let simd = self.simd;
         if group.budget < WHOLE {
             let due = self.refresh_budget(&mut group);
             if due != 0 {
                 exact.push(group.part(due));
-                self.resume(group.part(group.lanes & !due));
-                return 1;
+                return (1, group.part(group.lanes & !due));
             }
         }
         let Machine {
@@ -103,7 +117,7 @@ impl<S: Simd> Scheduler<'_, '_, S> {
             Entry::Plain => {}
             Entry::Stop(stop) => {
                 self.end(group.lanes, group.elapsed, End::Stop(stop));
-                return 0;
+                return (0, group.part(0));
             }
             Entry::LateStop(stop, from) => {
                 let is_early = self.rows[Slot::TICK]
@@ -111,13 +125,12 @@ impl<S: Simd> Scheduler<'_, '_, S> {
                 let stopped = group.lanes & is_early.equal_to(simd, 0);
                 if stopped != 0 {
                     self.end(stopped, group.elapsed, End::Stop(stop));
-                    self.resume(group.part(group.lanes & !stopped));
-                    return 0;
+                    return (0, group.part(group.lanes & !stopped));
                 }
             }
             Entry::Exact => {
                 exact.push(group);
-                return 1;
+                return (1, group.part(0));
             }
         }
         let mut lanes = group.lanes;
@@ -143,7 +156,7 @@ impl<S: Simd> Scheduler<'_, '_, S> {
             map: &board.map,
             idle: !self.live,
         };
-        let completed = executor.perform(block, lanes, stalled);
+        let completed = executor.perform(block, block.native(self.width), lanes, stalled);
         while let Some((index, lanes)) = stalled.pop() {
             exact.push(
                 group
@@ -160,7 +173,7 @@ impl<S: Simd> Scheduler<'_, '_, S> {
             }
         }
         let does_nothing = block.ops.is_empty();
-        self.resume(group.part(completed & !taken).moved(next, ticks));
+        let mut onward = group.part(completed & !taken).moved(next, ticks);
         while taken != 0 {
             let targets = &self.rows[target.slot()];
             let value = targets.0[first_lane(taken)];
@@ -175,9 +188,13 @@ impl<S: Simd> Scheduler<'_, '_, S> {
                 self.end(forever, group.elapsed, End::Loop);
                 same &= !forever;
             }
-            self.resume(group.part(same).moved(landing, ticks));
+            if landing.pc < next.pc {
+                self.groups.release_lap(self.rows);
+            }
+            self.resume(onward);
+            onward = group.part(same).moved(landing, ticks);
         }
-        ticks
+        (ticks, onward)
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 mod finish;
 mod flat;
 mod machine;
-mod perform;
+pub(crate) mod perform;
 mod register;
 pub(crate) mod step;
 mod tamper;

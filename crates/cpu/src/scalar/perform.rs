@@ -10,7 +10,7 @@ use crate::{
 /// Runs the block's operations from `first` on, for as long as they need only plain memory.
 /// `Err` has the index of one that needs more, and which has had no effect.
 #[inline(always)]
-pub(super) fn perform(
+pub(crate) fn perform(
     board: &Board,
     state: &mut impl State,
     block: &Block,

@@ -182,6 +182,21 @@ pub(crate) fn advance(
     }
 }
 
+/// Where [`skip`] would get to from `at`, unless it would fault or make a delayed write.
+#[inline]
+pub(crate) fn plain_skip(
+    board: &Board,
+    state: &impl State,
+    at: Location,
+    count: u32,
+) -> Option<Location> {
+    (0..count).try_fold(at, |at, _| {
+        let [first, _] = bus::fetch(board, state, at.pc).ok()?;
+        let writes = board.delayed_writes.iter().any(|write| write.when == at.pc);
+        (!writes).then(|| at.after(decode::length(board.cpu, first)))
+    })
+}
+
 /// Passes over the next `count` instructions in memory. No interrupt is taken among them.
 #[inline]
 pub(crate) fn skip(board: &Board, state: &mut impl State, count: u32) -> Continues {

@@ -143,7 +143,9 @@ fn on_lanes(
 ) {
     for skip in batch {
         machine.run_to(skip.tick).unwrap();
-        lanes.fork(machine, |machine| machine.skip(skip.width));
+        if skip.tick % 5 == 0 || !lanes.fork_skipping(machine, skip.width) {
+            lanes.fork(machine, |machine| machine.skip(skip.width));
+        }
     }
     // The machine may move on before the batch is finished, even to its own end.
     let _ = machine.run_to(machine.tick() + batch.len() as u32 % 7 * 5);

@@ -1,0 +1,314 @@
+//! A stretch of arithmetic as values that each take one vector instruction.
+
+use super::Width;
+use crate::ir::{Alu, Op, Slot, Sum};
+
+/// The index of the node that computes it.
+pub(super) type Value = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Node {
+    Read(Slot),
+    Constant(u32),
+    Pair(Pair, Value, Value),
+    Shift(Shift, Value, u8),
+    Write(Slot, Value),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Pair {
+    Add,
+    Sub,
+    And,
+    /// The first operand is the inverted one.
+    NotAnd,
+    Or,
+    Xor,
+    Mul,
+    /// These shift everything out for an amount of 32 or more.
+    Shl,
+    Shr,
+    Sar,
+    /// The 64-bit products of the even lanes.
+    WideMul,
+    WideMulUnsigned,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Shift {
+    Shl,
+    Shr,
+    Sar,
+    /// AVX-512 only.
+    Ror,
+    /// On each pair of lanes, as 64 bits.
+    WideShl,
+    WideShr,
+}
+
+pub(super) struct Graph {
+    pub nodes: Vec<Node>,
+    /// For each node, the last one that needs it: itself for a write, `None` if it is dead.
+    pub last_uses: Vec<Option<usize>>,
+    width: Width,
+    slots: [Option<Value>; Slot::COUNT],
+}
+
+impl Node {
+    pub fn operands(self) -> impl Iterator<Item = Value> {
+        let operands = match self {
+            Self::Read(_) | Self::Constant(_) => [None, None],
+            Self::Pair(_, a, b) => [Some(a), Some(b)],
+            Self::Shift(_, a, _) | Self::Write(_, a) => [Some(a), None],
+        };
+        operands.into_iter().flatten()
+    }
+}
+
+impl Graph {
+    pub fn accepts(op: Op) -> bool {
+        use Alu::{RorCarry, SarCarry, ShlCarry, ShrCarry, UpdateCarry};
+        match op {
+            Op::Binary { f, .. } | Op::BinaryImm { f, .. } | Op::BinaryRotated { f, .. } => {
+                !matches!(f, ShlCarry | ShrCarry | SarCarry | RorCarry | UpdateCarry)
+            }
+            Op::Set { .. } | Op::Sum { .. } | Op::SumImm { .. } | Op::SetNz { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// Only the slots in `live` are written back. A slot's read always comes before its write.
+    pub fn new(ops: &[Op], mut live: u64, width: Width) -> Self {
+        let mut graph = Self {
+            nodes: Vec::new(),
+            last_uses: Vec::new(),
+            width,
+            slots: [None; Slot::COUNT],
+        };
+        ops.iter().for_each(|&op| graph.add(op));
+        graph.last_uses = vec![None; graph.nodes.len()];
+        for (index, &node) in graph.nodes.iter().enumerate().rev() {
+            if let Node::Write(slot, _) = node
+                && live & slot.bit() != 0
+            {
+                live &= !slot.bit();
+                graph.last_uses[index] = Some(index);
+            }
+            if graph.last_uses[index].is_some() {
+                node.operands()
+                    .for_each(|operand| _ = graph.last_uses[operand].get_or_insert(index));
+            }
+        }
+        graph
+    }
+
+    fn node(&mut self, node: Node) -> Value {
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    fn read(&mut self, slot: Slot) -> Value {
+        let value = self.slots[slot.index()].unwrap_or_else(|| self.node(Node::Read(slot)));
+        *self.slots[slot.index()].insert(value)
+    }
+
+    fn write(&mut self, slot: Slot, value: Value) {
+        self.slots[slot.index()] = Some(value);
+        self.node(Node::Write(slot, value));
+    }
+
+    fn pair(&mut self, f: Pair, a: Value, b: Value) -> Value {
+        self.node(Node::Pair(f, a, b))
+    }
+
+    fn with_constant(&mut self, f: Pair, a: Value, constant: u32) -> Value {
+        let b = self.node(Node::Constant(constant));
+        self.pair(f, a, b)
+    }
+
+    fn shift(&mut self, f: Shift, a: Value, by: u32) -> Value {
+        match f {
+            _ if by == 0 => a,
+            Shift::Ror if self.width == Width::Avx2 => {
+                let (low, high) = (
+                    self.shift(Shift::Shr, a, by),
+                    self.shift(Shift::Shl, a, 32 - by),
+                );
+                self.pair(Pair::Or, low, high)
+            }
+            _ => self.node(Node::Shift(f, a, by as u8)),
+        }
+    }
+
+    fn add(&mut self, op: Op) {
+        let (f, d, a, b) = match op {
+            Op::Set { d, value } => (Alu::Move, d, Slot::ZERO, self.node(Node::Constant(value))),
+            Op::Binary { f, d, a, b } => (f, d, a, self.read(b)),
+            Op::BinaryImm { f, d, a, imm } => (f, d, a, self.node(Node::Constant(imm))),
+            Op::BinaryRotated {
+                f,
+                d,
+                a,
+                b,
+                by,
+                mask,
+            } => (f, d, a, self.rotated(b, by.into(), mask)),
+            Op::Sum { f, d, a, b } => {
+                let b = self.read(b);
+                return self.sum(f, d, a, b);
+            }
+            Op::SumImm { f, d, a, imm } => {
+                let b = self.node(Node::Constant(imm));
+                return self.sum(f, d, a, b);
+            }
+            Op::SetNz { a } => {
+                let result = self.read(a);
+                return [Slot::N, Slot::Z]
+                    .into_iter()
+                    .for_each(|flag| self.write(flag, result));
+            }
+            _ => unreachable!("{op:?} is not accepted"),
+        };
+        let a = self.read(a);
+        let result = self.alu(f, a, b);
+        self.write(d, result);
+    }
+
+    fn rotated(&mut self, slot: Slot, by: u32, mask: u32) -> Value {
+        let value = self.read(slot);
+        match mask {
+            _ if mask == u32::MAX >> by => self.shift(Shift::Shr, value, by),
+            _ if by != 0 && mask == u32::MAX << (32 - by) => self.shift(Shift::Shl, value, 32 - by),
+            u32::MAX => self.shift(Shift::Ror, value, by),
+            _ => {
+                let rotated = self.shift(Shift::Ror, value, by);
+                self.with_constant(Pair::And, rotated, mask)
+            }
+        }
+    }
+
+    /// The same formulas as [`Sum::apply`].
+    fn sum(&mut self, f: Sum, d: Slot, a: Slot, b: Value) {
+        let (a, carry) = (self.read(a), self.read(Slot::C));
+        let addend = if matches!(f, Sum::Sub | Sum::SubWithCarry) {
+            self.not(b)
+        } else {
+            b
+        };
+        let mut result = if f == Sum::Sub {
+            self.pair(Pair::Sub, a, b)
+        } else {
+            self.pair(Pair::Add, a, addend)
+        };
+        if f.reads_carry() {
+            result = self.pair(Pair::Add, result, carry);
+        }
+        let carry = self.carry_out(a, addend, result);
+        let (a_changed, b_changed) = (
+            self.pair(Pair::Xor, a, result),
+            self.pair(Pair::Xor, addend, result),
+        );
+        let overflow = self.pair(Pair::And, a_changed, b_changed);
+        for (slot, value) in [
+            (d, result),
+            (Slot::N, result),
+            (Slot::Z, result),
+            (Slot::C, carry),
+            (Slot::V, overflow),
+        ] {
+            self.write(slot, value);
+        }
+    }
+
+    fn not(&mut self, a: Value) -> Value {
+        match self.nodes[a] {
+            Node::Constant(constant) => self.node(Node::Constant(!constant)),
+            _ => self.with_constant(Pair::Xor, a, u32::MAX),
+        }
+    }
+
+    fn carry_out(&mut self, a: Value, b: Value, sum: Value) -> Value {
+        let (both, either) = (self.pair(Pair::And, a, b), self.pair(Pair::Or, a, b));
+        let passed_on = self.pair(Pair::NotAnd, sum, either);
+        let carries = self.pair(Pair::Or, both, passed_on);
+        self.shift(Shift::Shr, carries, 31)
+    }
+
+    fn alu(&mut self, f: Alu, a: Value, b: Value) -> Value {
+        match f {
+            Alu::Move => b,
+            Alu::Add if self.nodes[b] == Node::Constant(0) => a,
+            Alu::Add => self.pair(Pair::Add, a, b),
+            Alu::Sub => self.pair(Pair::Sub, a, b),
+            Alu::ReverseSub => self.pair(Pair::Sub, b, a),
+            Alu::And => self.pair(Pair::And, a, b),
+            Alu::AndNot => self.pair(Pair::NotAnd, b, a),
+            Alu::Or => self.pair(Pair::Or, a, b),
+            Alu::OrNot => {
+                let inverted = self.not(b);
+                self.pair(Pair::Or, a, inverted)
+            }
+            Alu::Xor => self.pair(Pair::Xor, a, b),
+            Alu::Less => {
+                let [a, b] = [a, b].map(|value| self.with_constant(Pair::Xor, value, 1 << 31));
+                self.alu(Alu::LessUnsigned, a, b)
+            }
+            Alu::LessUnsigned => {
+                // b + !a carries exactly when b is the greater.
+                let inverted = self.not(a);
+                let sum = self.pair(Pair::Add, b, inverted);
+                self.carry_out(b, inverted, sum)
+            }
+            Alu::Shl => self.shift_by(Shift::Shl, Pair::Shl, a, b, 31),
+            Alu::Shr => self.shift_by(Shift::Shr, Pair::Shr, a, b, 31),
+            Alu::Sar => self.shift_by(Shift::Sar, Pair::Sar, a, b, 31),
+            Alu::ShlByte => self.shift_by(Shift::Shl, Pair::Shl, a, b, 255),
+            Alu::ShrByte => self.shift_by(Shift::Shr, Pair::Shr, a, b, 255),
+            Alu::SarByte => self.shift_by(Shift::Sar, Pair::Sar, a, b, 255),
+            Alu::Ror if let Node::Constant(by) = self.nodes[b] => {
+                self.shift(Shift::Ror, a, by % 32)
+            }
+            Alu::Ror => {
+                let zero = self.node(Node::Constant(0));
+                let back = self.pair(Pair::Sub, zero, b);
+                let (low, high) = (self.alu(Alu::Shr, a, b), self.alu(Alu::Shl, a, back));
+                self.pair(Pair::Or, low, high)
+            }
+            Alu::Mul => self.pair(Pair::Mul, a, b),
+            Alu::MulHigh => self.high_product(Pair::WideMul, a, b),
+            Alu::MulHighUnsigned => self.high_product(Pair::WideMulUnsigned, a, b),
+            Alu::ReverseBytes => {
+                let [odd, even] = [(8, 0xff00_ff00), (24, 0x00ff_00ff)].map(|(by, mask)| {
+                    let rotated = self.shift(Shift::Ror, a, by);
+                    self.with_constant(Pair::And, rotated, mask)
+                });
+                self.pair(Pair::Or, odd, even)
+            }
+            _ => unreachable!("{f:?} is not accepted"),
+        }
+    }
+
+    fn shift_by(
+        &mut self,
+        fixed: Shift,
+        variable: Pair,
+        a: Value,
+        amount: Value,
+        mask: u32,
+    ) -> Value {
+        if let Node::Constant(by) = self.nodes[amount] {
+            return self.shift(fixed, a, by & mask);
+        }
+        let by = self.with_constant(Pair::And, amount, mask);
+        self.pair(variable, a, by)
+    }
+
+    fn high_product(&mut self, multiply: Pair, a: Value, b: Value) -> Value {
+        let even = self.pair(multiply, a, b);
+        let [a, b, even] = [a, b, even].map(|value| self.shift(Shift::WideShr, value, 32));
+        let odd = self.pair(multiply, a, b);
+        let odd = self.shift(Shift::WideShr, odd, 32);
+        let odd = self.shift(Shift::WideShl, odd, 32);
+        self.pair(Pair::Or, even, odd)
+    }
+}
