@@ -38,7 +38,7 @@ fn syntax_keys_and_types() {
         ("\"cortex-m3\"", "3", 5, "found integer `3`", "write text in quotes"),
         ("order = 1", "order = true", 32, "found boolean", "a whole number"),
         ("order = 1", "skip = 4", 32, "found integer `4`", "a list in square brackets"),
-        ("[\"reason\"]", "[0x20000000]", 23, "found integer", "{ at = …, size = … }"),
+        ("[\"reason\"]", "[0x20000000]", 23, "the size of `0x20000000` is not known", "size = 4"),
         ("[{ at = \"image\", hex = \"dead\" }]", "[\"a.bin\"]", 27, "found string", "a table such as"),
         ("[target]", "[[target]]", 3, "found a list", "write one `[target]` table"),
     ]);
