@@ -8,8 +8,12 @@
 
 /* A fault can forge one result, so this many are needed for a bypass. */
 #define ROUNDS 3u
-#define CHECKS 3u
-#define RIGHT_SIGNATURE (ROUNDS * CHECKS * PASSED)
+
+/* Each check also counts in a byte of its own, so that repeating one cannot make up for another. */
+#define SHARE(result, check) ((result) + (1u << 8 * (check)))
+#define RIGHT_SIGNATURE                                                        \
+    (ROUNDS * (SHARE(PASSED, REFUSAL_MAGIC) + SHARE(PASSED, REFUSAL_VERSION) + \
+               SHARE(PASSED, REFUSAL_TAG)))
 
 static volatile uint32_t signature;
 static const volatile uintptr_t sealed_entry = (uintptr_t)boot_image - RIGHT_SIGNATURE;
@@ -17,7 +21,7 @@ static const volatile uintptr_t sealed_entry = (uintptr_t)boot_image - RIGHT_SIG
 /* The branch only names the reason for a refusal. */
 __attribute__((noipa)) static void require(uint32_t result, enum refusal refusal)
 {
-    signature += result;
+    signature += SHARE(result, refusal);
     if (result != PASSED) {
         reason = refusal;
         verdict = VERDICT_REFUSED;
