@@ -221,10 +221,10 @@ impl Board {
     }
 
     pub(crate) fn general_registers(&self) -> impl Iterator<Item = Slot> + use<> {
-        let numbers = if matches!(self.cpu, Cpu::Arm(_)) {
-            0..15
-        } else {
-            1..32
+        let numbers = match self.cpu {
+            Cpu::Arm(_) => 0..15,
+            Cpu::RiscV(has) if has.embedded => 1..16,
+            Cpu::RiscV(_) => 1..32,
         };
         numbers.map(Slot::register)
     }

@@ -26,6 +26,19 @@ impl Core<'_> {
         Ok(address)
     }
 
+    /// Raises `kind` if the MPU forbids that kind of access to any of the bytes.
+    pub fn check_protection(
+        &mut self,
+        address: u32,
+        bytes: u32,
+        kind: FaultKind,
+    ) -> Result<(), Abort> {
+        match self.board.cpu {
+            Cpu::Arm(model) => CortexM::new(self, model).check_protection(address, bytes, kind),
+            Cpu::RiscV(_) => Ok(()),
+        }
+    }
+
     pub fn load(&mut self, from: Reference) -> Result<u32, Abort> {
         let address = self.checked_address(from, FaultKind::UnalignedLoad)?;
         self.read(address, from.size)
@@ -37,6 +50,7 @@ impl Core<'_> {
     }
 
     pub fn read(&mut self, address: u32, size: Size) -> Result<u32, Abort> {
+        self.check_protection(address, size.bytes(), FaultKind::ProtectedLoad)?;
         let refused = Abort::Fault(FaultKind::Load, address);
         let map = &self.board.map;
         let value = match bytes_of(address, size, |byte| map.readable(byte)) {
@@ -68,6 +82,7 @@ impl Core<'_> {
 
     /// A store that is refused in part changes nothing.
     pub fn write(&mut self, address: u32, size: Size, value: u32) -> Result<(), Abort> {
+        self.check_protection(address, size.bytes(), FaultKind::ProtectedStore)?;
         let refused = Abort::Fault(FaultKind::Store, address);
         let map = &self.board.map;
         match bytes_of(address, size, |byte| map.writable(byte)) {

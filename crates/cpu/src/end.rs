@@ -24,7 +24,6 @@ pub enum Unsupported {
     SecurityExtension,
     HostCall,
     MemoryProtection,
-    StackLimit,
     /// A register of the private peripheral bus, by its address.
     CorePeripheral(u32),
 }
@@ -47,6 +46,12 @@ pub enum FaultKind {
     Stacking,
     Unstacking,
     VectorTable,
+    StackOverflow,
+    ProtectedFetch,
+    ProtectedLoad,
+    ProtectedStore,
+    ProtectedStacking,
+    ProtectedUnstacking,
 }
 
 /// A fault exception of the firmware.
@@ -70,12 +75,11 @@ impl Unsupported {
     /// The feature that is missing, without the details of one use.
     pub fn feature(self) -> &'static str {
         match self {
-            Self::FloatingPoint => "floating-point instructions",
+            Self::FloatingPoint => "a fault while floating-point registers are stacked lazily",
             Self::HostCall => "semihosting beyond output and exit",
             Self::SecurityExtension => "the security extension",
-            Self::MemoryProtection => "memory protection",
-            Self::StackLimit => "stack limit registers",
-            Self::CorePeripheral(_) => "debug, trace or cache registers",
+            Self::MemoryProtection => "locked PMP entries",
+            Self::CorePeripheral(_) => "unmodelled core registers",
         }
     }
 }
@@ -91,7 +95,7 @@ impl fmt::Display for Unsupported {
 
 impl FaultKind {
     /// In the order of their discriminants.
-    pub(crate) const ALL: [Self; 16] = [
+    pub(crate) const ALL: [Self; 22] = [
         Self::Fetch,
         Self::Load,
         Self::Store,
@@ -108,6 +112,12 @@ impl FaultKind {
         Self::Stacking,
         Self::Unstacking,
         Self::VectorTable,
+        Self::StackOverflow,
+        Self::ProtectedFetch,
+        Self::ProtectedLoad,
+        Self::ProtectedStore,
+        Self::ProtectedStacking,
+        Self::ProtectedUnstacking,
     ];
 }
 
@@ -132,6 +142,16 @@ impl fmt::Display for RaisedFault {
             FaultKind::InvalidReturn => write!(f, "invalid exception return {at}"),
             FaultKind::Stacking => write!(f, "cannot push an exception frame at {at}"),
             FaultKind::Unstacking => write!(f, "cannot pop an exception frame at {at}"),
+            FaultKind::StackOverflow => f.write_str("stack pointer below its limit"),
+            FaultKind::ProtectedFetch => write!(f, "the MPU forbids executing {at}"),
+            FaultKind::ProtectedLoad => write!(f, "the MPU forbids reading {at}"),
+            FaultKind::ProtectedStore => write!(f, "the MPU forbids writing {at}"),
+            FaultKind::ProtectedStacking => {
+                write!(f, "the MPU forbids pushing an exception frame at {at}")
+            }
+            FaultKind::ProtectedUnstacking => {
+                write!(f, "the MPU forbids popping an exception frame at {at}")
+            }
             FaultKind::VectorTable => write!(f, "cannot read the exception vector at {at}"),
         }
     }

@@ -16,6 +16,7 @@ pub enum ArmCore {
     M3,
     M4,
     M7,
+    M23,
     M33,
 }
 
@@ -25,6 +26,11 @@ pub struct Extensions {
     pub multiply: bool,
     pub atomic: bool,
     pub compressed: bool,
+    /// RV32E: there are only 16 registers.
+    pub embedded: bool,
+    pub zba: bool,
+    pub zbb: bool,
+    pub zbs: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -32,12 +38,13 @@ pub struct Extensions {
 pub struct UnknownCpu(pub String);
 
 impl ArmCore {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::M0,
         Self::M0Plus,
         Self::M3,
         Self::M4,
         Self::M7,
+        Self::M23,
         Self::M33,
     ];
 
@@ -48,13 +55,14 @@ impl ArmCore {
             Self::M3 => "cortex-m3",
             Self::M4 => "cortex-m4",
             Self::M7 => "cortex-m7",
+            Self::M23 => "cortex-m23",
             Self::M33 => "cortex-m33",
         }
     }
 
     /// The full Thumb-2 set, configurable faults and unaligned access: ARMv7-M and ARMv8-M Mainline.
     pub fn is_mainline(self) -> bool {
-        !matches!(self, Self::M0 | Self::M0Plus)
+        !matches!(self, Self::M0 | Self::M0Plus | Self::M23)
     }
 
     pub fn has_dsp(self) -> bool {
@@ -62,20 +70,63 @@ impl ArmCore {
     }
 
     pub fn is_v8(self) -> bool {
-        self == Self::M33
+        matches!(self, Self::M23 | Self::M33)
+    }
+
+    pub fn has_fpu(self) -> bool {
+        self.has_dsp()
+    }
+
+    /// CBZ, B.W, MOVW, MOVT, division and exclusives, which ARMv8-M Baseline takes from Thumb-2.
+    pub(crate) fn exceeds_v6(self) -> bool {
+        self.is_mainline() || self.is_v8()
+    }
+}
+
+impl Extensions {
+    fn named(name: &str) -> Option<Self> {
+        let mut parts = name.strip_prefix("rv32")?.split('_');
+        let letters = parts.next()?;
+        let mut has = Self {
+            multiply: letters.contains('m'),
+            atomic: letters.contains('a'),
+            compressed: letters.contains('c'),
+            embedded: letters.contains('e'),
+            ..Self::default()
+        };
+        if Cpu::RiscV(has).to_string() != format!("rv32{letters}") {
+            return None;
+        }
+        for part in parts {
+            match part {
+                "zba" => has.zba = true,
+                "zbb" => has.zbb = true,
+                "zbs" => has.zbs = true,
+                _ => return None,
+            }
+        }
+        Some(has)
     }
 }
 
 impl Cpu {
-    /// Every CPU that [`FromStr`] accepts.
+    /// Every Arm core, every RV32I with M, A and C, and examples of the other RV32 choices.
     pub fn all() -> impl Iterator<Item = Self> {
         let riscv = (0..8).map(|set| {
             Self::RiscV(Extensions {
                 multiply: set & 1 != 0,
                 atomic: set & 2 != 0,
                 compressed: set & 4 != 0,
+                ..Extensions::default()
             })
         });
+        let examples = ["rv32e", "rv32emc", "rv32imac_zba_zbb_zbs"];
+        let riscv = riscv.chain(
+            examples
+                .into_iter()
+                .filter_map(Extensions::named)
+                .map(Self::RiscV),
+        );
         ArmCore::ALL.into_iter().map(Self::Arm).chain(riscv)
     }
 }
@@ -89,7 +140,11 @@ impl fmt::Display for Cpu {
                 let m = letter(has.multiply, "m");
                 let a = letter(has.atomic, "a");
                 let c = letter(has.compressed, "c");
-                write!(f, "rv32i{m}{a}{c}")
+                let base = if has.embedded { "e" } else { "i" };
+                let zba = letter(has.zba, "_zba");
+                let zbb = letter(has.zbb, "_zbb");
+                let zbs = letter(has.zbs, "_zbs");
+                write!(f, "rv32{base}{m}{a}{c}{zba}{zbb}{zbs}")
             }
         }
     }
@@ -104,8 +159,9 @@ impl FromStr for Cpu {
             .replace('+', "plus")
             .replace("_zicsr", "")
             .replace("_zifencei", "");
-        Self::all()
-            .find(|cpu| cpu.to_string() == name)
+        let arm = ArmCore::ALL.into_iter().find(|core| core.name() == name);
+        arm.map(Self::Arm)
+            .or_else(|| Extensions::named(&name).map(Self::RiscV))
             .ok_or_else(|| UnknownCpu(text.to_owned()))
     }
 }

@@ -57,7 +57,8 @@ impl BuiltFor {
                 Unstated | V6M => true,
                 V7M => core.is_mainline(),
                 V7EM => core.has_dsp(),
-                V8MBaseline | V8MMainline => core.is_v8(),
+                V8MBaseline => core.is_v8(),
+                V8MMainline => core.is_v8() && core.is_mainline(),
                 V81M => false,
             },
             (
@@ -72,6 +73,10 @@ impl BuiltFor {
                     && has.multiply >= needs.multiply
                     && has.atomic >= needs.atomic
                     && has.compressed >= needs.compressed
+                    && has.embedded <= needs.embedded
+                    && has.zba >= needs.zba
+                    && has.zbb >= needs.zbb
+                    && has.zbs >= needs.zbs
             }
             _ => false,
         }
@@ -79,7 +84,12 @@ impl BuiltFor {
 
     /// The least CPU that runs the firmware.
     pub fn least_cpu(&self) -> Option<Cpu> {
-        Cpu::all().find(|&cpu| self.runs_on(cpu))
+        match *self {
+            Self::Arm { .. } => Cpu::all().find(|&cpu| self.runs_on(cpu)),
+            Self::RiscV { extensions, .. } => {
+                Some(Cpu::RiscV(extensions)).filter(|&cpu| self.runs_on(cpu))
+            }
+        }
     }
 
     /// The CPU that the firmware was built for, if the file tells and that CPU is emulated.
@@ -90,7 +100,7 @@ impl BuiltFor {
                 core: Some(core), ..
             } if self.runs_on(Cpu::Arm(core)) => Some(Cpu::Arm(core)),
             Self::Arm {
-                architecture: Unstated | V8MBaseline,
+                architecture: Unstated,
                 ..
             }
             | Self::RiscV {
@@ -229,16 +239,22 @@ fn read_riscv(file: &Elf) -> object::Result<BuiltFor> {
 
     let mut extensions = Extensions {
         compressed: file.elf_header().e_flags(LE).contains(elf::EF_RISCV_RVC),
+        embedded: isa.starts_with("rv32e")
+            || file.elf_header().e_flags(LE).contains(elf::EF_RISCV_RVE),
         ..Extensions::default()
     };
     let mut beyond = Vec::new();
-    // The header's flags tell of C alone, and RV32E is not emulated as such.
-    let complete = isa.starts_with("rv32i");
+    // The header's flags tell of C and E alone.
+    let complete = isa.starts_with("rv32");
     for name in extension_names(&isa) {
         match name {
             "m" | "zmmul" => extensions.multiply = true,
             "a" | "zaamo" | "zalrsc" => extensions.atomic = true,
             "c" | "zca" => extensions.compressed = true,
+            "zba" => extensions.zba = true,
+            "zbb" => extensions.zbb = true,
+            "zbs" => extensions.zbs = true,
+            "b" => (extensions.zba, extensions.zbb, extensions.zbs) = (true, true, true),
             // Always there, or without instructions of their own.
             "i" | "e" | "zicsr" | "zifencei" | "zicntr" | "zihpm" | "zihintpause" | "zihintntl" => {
             }

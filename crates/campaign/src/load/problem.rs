@@ -97,7 +97,7 @@ pub enum Problem {
     },
     #[error("the firmware is built for {0}, which is not emulated")]
     #[diagnostic(help(
-        "build it for Cortex-M0, M0+, M3, M4, M7 or M33, or for RV32 with at most `-march=rv32imac`"
+        "build it for Cortex-M0, M0+, M3, M4, M7, M23 or M33, or for RV32 with at most `-march=rv32imac_zba_zbb_zbs`"
     ))]
     CpuNotEmulated(BuiltFor),
     #[error("the firmware's attributes name no CPU that is emulated")]

@@ -65,6 +65,9 @@ fn attributes_choose_the_cpu_or_refuse_the_file() {
     for (bytes, cpu) in [
         (arm(11, b'M'), "cortex-m0"),
         (arm(13, b'M'), "cortex-m4"),
+        (arm(16, b'M'), "cortex-m23"),
+        (riscv(b"rv32e1p9_m2p0_c2p0_zmmul1p0"), "rv32emc"),
+        (riscv(b"rv32i2p1_c2p0_zba1p0_zbb1p0"), "rv32ic_zba_zbb"),
         (arm(17, b'M'), "cortex-m33"),
         (riscv(b"rv32i2p1_a2p0_c2p0_zicsr2p0"), "rv32iac"),
         (riscv(b"rv32imac_zicsr_zifencei_zca"), "rv32imac"),
@@ -73,7 +76,6 @@ fn attributes_choose_the_cpu_or_refuse_the_file() {
     }
     for (bytes, message, help) in [
         (arm(10, b'A'), "Cortex-A", "Cortex-M or RV32"),
-        (arm(16, b'M'), "name no CPU", "cpu = \"cortex-m33\""),
         (
             arm(21, b'M'),
             "ARMv8.1-M, which is not emulated",
@@ -84,11 +86,7 @@ fn attributes_choose_the_cpu_or_refuse_the_file() {
             "rv32ic_f, which is not",
             "rv32imac",
         ),
-        (
-            riscv(b"rv32e1p9_m2p0_c2p0_zmmul1p0"),
-            "name no CPU",
-            "cpu = \"rv32imc\"",
-        ),
+        (arm(0, b'M'), "name no CPU", "cpu = \"cortex-m0\""),
     ] {
         assert_refused(load_firmware(&bytes), 3, message, help);
     }

@@ -115,6 +115,8 @@ pub(crate) enum Size {
 pub(crate) enum Check {
     NonZeroDivisor,
     WordAlignedTarget,
+    /// The operand is 1 if the new SP is below its limit.
+    WithinStackLimit,
 }
 
 impl Size {
@@ -165,6 +167,7 @@ impl Check {
         match self {
             Self::NonZeroDivisor => value != 0,
             Self::WordAlignedTarget => value & 2 == 0,
+            Self::WithinStackLimit => value == 0,
         }
     }
 }

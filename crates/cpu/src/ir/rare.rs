@@ -14,6 +14,16 @@ pub(crate) enum Rare {
     },
     MulHighSignedUnsigned,
     LeadingZeros,
+    TrailingZeros,
+    CountOnes,
+    /// Fills each byte that is not zero with ones.
+    OrCombineBytes,
+    Min {
+        signed: bool,
+    },
+    Max {
+        signed: bool,
+    },
     ReverseBits,
     SaturatingAdd,
     SaturatingSub,
@@ -67,6 +77,11 @@ impl Rare {
             Self::Remainder { signed } => (wide(a, signed) % wide(b, signed)) as u32,
             Self::MulHighSignedUnsigned => ((wide(a, true) * wide(b, false)) >> 32) as u32,
             Self::LeadingZeros => a.leading_zeros(),
+            Self::TrailingZeros => a.trailing_zeros(),
+            Self::CountOnes => a.count_ones(),
+            Self::OrCombineBytes => pack(8, |low| -i64::from(field(a, low, 8, false) != 0)),
+            Self::Min { signed } => wide(a, signed).min(wide(b, signed)) as u32,
+            Self::Max { signed } => wide(a, signed).max(wide(b, signed)) as u32,
             Self::ReverseBits => a.reverse_bits(),
             Self::SaturatingAdd => clamp(wide(a, true) + wide(b, true), 32, true) as u32,
             Self::SaturatingSub => clamp(wide(a, true) - wide(b, true), 32, true) as u32,

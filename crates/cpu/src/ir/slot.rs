@@ -20,6 +20,8 @@ impl Slot {
     pub const Q: Self = Self(19);
     /// Each GE bit fills its byte.
     pub const GE: Self = Self(20);
+    /// ARMv8-M: whichever of MSPLIM and PSPLIM belongs to the stack in use.
+    pub const STACK_LIMIT: Self = Self(21);
 
     pub const PC: Self = Self(32);
     /// See [`super::Location::mode`].

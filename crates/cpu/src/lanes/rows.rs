@@ -72,7 +72,7 @@ impl Rows {
                 owners: Vec::new(),
             },
             registers: if matches!(board.cpu, Cpu::Arm(_)) {
-                Slot::GE.index() + 1
+                Slot::STACK_LIMIT.index() + 1
             } else {
                 32
             },

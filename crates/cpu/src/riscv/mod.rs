@@ -1,6 +1,8 @@
 //! Lowers RV32. Chapter names are those of the RISC-V Unprivileged ISA manual.
 
+mod bit_manipulation;
 mod compressed;
+mod embedded;
 
 use crate::{
     Extensions, FaultKind, Unaligned,
@@ -38,6 +40,7 @@ pub(crate) fn decode(
         next: next.pc,
     };
     let lowered = match word & 3 {
+        _ if has.embedded && embedded::names_upper_register(word) => Err(Undefined),
         3 => riscv.base(word),
         _ if has.compressed => riscv.compressed(word),
         _ => Err(Undefined),
@@ -111,12 +114,16 @@ impl RiscV {
                 let size = Size::from_log2(funct3).ok_or(Undefined)?;
                 self.store(rs2, rs1, (funct7 << 5 | rd).signed(12), size);
             }
-            0b00100 if funct3 & 3 == 1 => {
-                self.integer(integer_function(funct3, funct7)?, rd, rs1, rs2)
-            }
+            0b00100 if funct3 & 3 == 1 => match integer_function(funct3, funct7) {
+                Ok(f) => self.integer(f, rd, rs1, rs2),
+                Err(Undefined) => return self.bit_manipulation(word),
+            },
             0b00100 => self.integer(integer_function(funct3, 0)?, rd, rs1, imm),
             0b01100 if funct7 == 1 && self.has.multiply => self.multiply(funct3, rd, rs1, rs2),
-            0b01100 => self.integer(integer_function(funct3, funct7)?, rd, rs1, source(rs2)),
+            0b01100 => match integer_function(funct3, funct7) {
+                Ok(f) => self.integer(f, rd, rs1, source(rs2)),
+                Err(Undefined) => return self.bit_manipulation(word),
+            },
             // FENCE and FENCE.I: accesses finish in order, and fetches always see current memory.
             0b00011 if funct3 < 2 => {}
             0b01011 if funct3 == 2 && self.has.atomic => {

@@ -47,7 +47,7 @@ impl Machine<'_> {
             entry => entry == Entry::Plain,
         };
         if is_plain && fits {
-            let Err(index) = perform(board, state, block, 0) else {
+            let Err(index) = perform::<false>(board, state, block, 0) else {
                 state.go_to(successor(state, block));
                 state.take_ticks(block.ticks);
                 return Ok(());

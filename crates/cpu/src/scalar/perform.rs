@@ -9,8 +9,9 @@ use crate::{
 
 /// Runs the block's operations from `first` on, for as long as they need only plain memory.
 /// `Err` has the index of one that needs more, and which has had no effect.
+/// While memory is `PROTECTED` by the MPU, none of it is plain.
 #[inline(always)]
-pub(crate) fn perform(
+pub(crate) fn perform<const PROTECTED: bool>(
     board: &Board,
     state: &mut impl State,
     block: &Block,
@@ -19,6 +20,7 @@ pub(crate) fn perform(
     let mut index = first;
     while let Some(op) = block.ops.get(index) {
         match *op {
+            Op::Load { .. } | Op::Store { .. } if PROTECTED => return Err(index),
             Op::Set { d, value } => state.set(d, value),
             Op::Binary { f, d, a, b } => state.set(d, f.apply(state.get(a), state.get(b))),
             Op::BinaryImm { f, d, a, imm } => state.set(d, f.apply(state.get(a), imm)),

@@ -30,6 +30,7 @@ impl Register {
     pub fn all(cpu: Cpu) -> impl Iterator<Item = Self> {
         let (general, status) = match cpu {
             Cpu::Arm(_) => (0..15, Some(Self::Xpsr)),
+            Cpu::RiscV(has) if has.embedded => (1..16, None),
             Cpu::RiscV(_) => (1..32, None),
         };
         general.map(Self::General).chain([Self::Pc]).chain(status)

@@ -8,7 +8,10 @@ use crate::{
     end::Abort,
     ir::{Check, Flow, Location, Op, Slot},
     state::{NEVER, State},
-    system::{Continues, Core, Instruction, cortex_m::CortexM},
+    system::{
+        Continues, Core, Instruction,
+        cortex_m::{CortexM, is_protected},
+    },
 };
 
 const MOST_REDIRECTIONS: u32 = 64;
@@ -100,8 +103,34 @@ pub(super) fn hold_stuck_bits(board: &Board, state: &mut impl State) {
 
 #[inline(always)]
 pub(super) fn run_instruction(board: &Board, block: &Block, state: &mut impl State) -> Continues {
+    if is_protected(state) {
+        return run_protected(board, block, state);
+    }
+    run_fetched::<false>(board, block, state)
+}
+
+#[cold]
+fn run_protected(board: &Board, block: &Block, state: &mut impl State) -> Continues {
+    let pc = state.get(Slot::PC);
+    let mut core = Core { board, state };
+    match core.check_protection(
+        pc,
+        block.next.pc.wrapping_sub(pc),
+        FaultKind::ProtectedFetch,
+    ) {
+        Ok(()) => run_fetched::<true>(board, block, state),
+        Err(abort) => core.abort(abort),
+    }
+}
+
+#[inline(always)]
+fn run_fetched<const PROTECTED: bool>(
+    board: &Board,
+    block: &Block,
+    state: &mut impl State,
+) -> Continues {
     let mut first = 0;
-    while let Err(index) = perform(board, state, block, first) {
+    while let Err(index) = perform::<PROTECTED>(board, state, block, first) {
         let mut core = Core { board, state };
         if let Err(abort) = perform_exactly(&mut core, block.ops[index]) {
             return core.abort(abort);
@@ -137,6 +166,13 @@ fn perform_exactly(core: &mut Core<'_>, op: Op) -> Result<(), Abort> {
             core.state.set(d, value);
             Ok(())
         }
+        (
+            Op::Check {
+                f: Check::WithinStackLimit,
+                ..
+            },
+            _,
+        ) => Err(Abort::Fault(FaultKind::StackOverflow, 0)),
         (Op::Store { a, to }, _) => core.store(to, core.state.get(a)),
         (
             Op::Check {
@@ -176,7 +212,7 @@ pub(crate) fn advance(
         (false, _) => execute(board, code, state),
         (true, NEVER) => Err(End::Loop),
         (true, deadline) => {
-            state.set(Slot::TICK, deadline.min(limit));
+            state.set(Slot::TICK, deadline.clamp(state.get(Slot::TICK) + 1, limit));
             Ok(())
         }
     }

@@ -16,7 +16,7 @@ impl Thumb {
         let low = word.bits(10, 0) << 1;
         match (word.bit(14), word.bit(12)) {
             (link, true) => {
-                require(link || self.core.is_mainline())?;
+                require(link || self.core.exceeds_v6())?;
                 let high = sign << 2 | (j1 ^ sign ^ 1) << 1 | j2 ^ sign ^ 1;
                 let offset = (high << 22 | word.bits(25, 16) << 12 | low).signed(25);
                 if link {
@@ -61,7 +61,7 @@ impl Thumb {
             }
             (0b011_1010, PC, 0) if self.core.is_mainline() => self.hint(word.bits(7, 0)),
             (0b011_1011, PC, PC) => match word.bits(7, 4) {
-                0b0010 if self.core.is_mainline() && word.bits(3, 0) == 0b1111 => {
+                0b0010 if self.core.exceeds_v6() && word.bits(3, 0) == 0b1111 => {
                     self.emit.system(Instruction::ClearExclusive)
                 }
                 // DSB, DMB and ISB: every access has finished before the next instruction starts.
@@ -88,9 +88,7 @@ impl Thumb {
 
     /// A5.3.18
     pub(super) fn coprocessor(&mut self, word: u32) -> Lowered {
-        self.emit.system(ArmInstruction::Coprocessor {
-            number: word.bits(11, 8) as u8,
-        });
+        self.emit.system(ArmInstruction::Coprocessor { word });
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     Unsupported,
     decode::{Lowered, Undefined, require},
     ir::{Alu, Bits, Op, Operand, Reference, Size, Slot, Target},
-    system::Instruction,
+    system::{Instruction, cortex_m::ArmInstruction},
 };
 
 #[derive(Clone, Copy)]
@@ -234,6 +234,20 @@ impl Thumb {
         let has_hint_form = n == PC || word.bit(23) || !word.bit(11) || word.bits(9, 8) == 0;
         if load && t == PC && size != Size::Word && has_hint_form {
             // A preload, which has no effect.
+            return Ok(());
+        }
+        let is_unprivileged = n != PC && !word.bit(23) && word.bits(11, 8) == 0b1110;
+        if is_unprivileged && t != SP && t != PC {
+            let (t, place) = (
+                Slot::register(t),
+                self.reference(n, word.bits(7, 0), size, false),
+            );
+            self.emit.system(ArmInstruction::UnprivilegedTransfer {
+                load,
+                signed,
+                t,
+                place,
+            });
             return Ok(());
         }
         match indexing {

@@ -10,6 +10,7 @@ mod media;
 mod memory;
 mod multiply;
 mod narrow;
+mod stack_limit;
 
 use crate::{
     ArmCore,
@@ -39,6 +40,15 @@ pub(crate) fn decode_wide(core: ArmCore, at: Location, next: Location, word: u32
     Thumb::lower(core, at, next, |thumb| thumb.wide(word))
 }
 
+/// The wide instructions of ARMv8-M Baseline, other than branches and control.
+fn is_in_v8_baseline(word: u32) -> bool {
+    let is_move = word & 0xfb70_8000 == 0xf240_0000;
+    let is_division = word & 0xffd0_00f0 == 0xfb90_00f0;
+    let is_exclusive_word = word & 0xffe0_0000 == 0xe840_0000;
+    let is_narrow_or_ordered = word & 0xffe0_0000 == 0xe8c0_0000 && word.bits(7, 6) != 0;
+    is_move || is_division || is_exclusive_word || is_narrow_or_ordered || word == 0xe97f_e97f
+}
+
 impl Thumb {
     fn lower(
         core: ArmCore,
@@ -56,6 +66,9 @@ impl Thumb {
             wrote_sp: false,
         };
         let lowered = instruction(&mut thumb);
+        if core.is_v8() {
+            thumb.check_stack_limit();
+        }
         if thumb.wrote_sp {
             // B1.4.1: the low two bits of the stack pointer ignore writes.
             thumb.emit.binary(Alu::AndNot, Slot::SP, Slot::SP, 3);
@@ -68,7 +81,7 @@ impl Thumb {
         if word.bits(28, 27) == 0b10 && word.bit(15) {
             return self.branch_or_control(word);
         }
-        require(self.core.is_mainline())?;
+        require(self.core.is_mainline() || self.core.is_v8() && is_in_v8_baseline(word))?;
         match word.bits(28, 23) {
             0b01_0000..=0b01_0011 if word.bit(22) => self.dual_or_exclusive(word),
             0b01_0000..=0b01_0011 => self.wide_multiple(word),

@@ -153,7 +153,7 @@ impl Thumb {
                 self.emit.binary(f, Slot::SP, Slot::SP, half.bits(6, 0) * 4);
             }
             0b0001 | 0b0011 | 0b1001 | 0b1011 => {
-                require(self.core.is_mainline())?;
+                require(self.core.exceeds_v6())?;
                 let offset = half.bits(9, 9) << 6 | half.bits(7, 3) << 1;
                 let (a, negated) = (Slot::register(d), half.bit(11));
                 let test = Test {

@@ -4,6 +4,7 @@
 
 mod census;
 mod compare;
+mod extensions;
 #[path = "../support/firmware.rs"]
 mod firmware;
 mod history;

@@ -29,7 +29,7 @@ fn pointer(rng: &mut Rng) -> u32 {
 
 #[test]
 fn engines_agree_on_random_bytes() {
-    for cpu in Cpu::all() {
+    for cpu in Cpu::all().filter(|cpu| !matches!(cpu, Cpu::RiscV(has) if has.embedded)) {
         let program = Program::around(cpu, &mut Rng::with_seed(1), |w| {
             w.line(format!("function_0: .space {NOISE}"));
         });

@@ -22,7 +22,7 @@ impl Firmware {
             Cpu::Arm(_) => (
                 "arm-none-eabi-gcc",
                 "gcc-arm-none-eabi",
-                format!("-mcpu={cpu} -mthumb"),
+                format!("-mcpu={cpu} -mthumb -mfloat-abi=softfp"),
                 ".syntax unified",
             ),
             Cpu::RiscV(_) => (

@@ -7,10 +7,14 @@ mod firmware;
 mod program;
 mod qemu;
 
+mod arithmetic;
 mod arm_entry;
 mod arm_faults;
+mod arm_fpu;
+mod arm_mpu;
 mod arm_priorities;
 mod arm_timing;
+mod arm_v8;
 mod hangs;
 mod known_pitfalls;
 mod riscv_interrupts;

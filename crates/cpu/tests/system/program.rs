@@ -19,6 +19,7 @@ pub const BASELINE: &str = "cortex-m0";
 pub const V7: &str = "cortex-m3 cortex-m4 cortex-m7";
 pub const MAINLINE: &str = "cortex-m3 cortex-m4 cortex-m7 cortex-m33";
 pub const ARM: &str = "cortex-m0 cortex-m3 cortex-m4 cortex-m7 cortex-m33";
+pub const WITH_FPU: &str = "cortex-m4 cortex-m7 cortex-m33";
 pub const RV32: &str = "rv32i rv32imac";
 
 pub const DONE: End = End::Stop(0);
@@ -62,6 +63,22 @@ pub fn check(cpus: &str, body: &str) {
     }
 }
 
+/// For a long program that takes QEMU as its reference: each `expect` must see the same on both.
+pub fn compare_with_qemu(cpus: &str, body: &str) {
+    for mut program in Program::each(cpus, body) {
+        program.setup.regions[0].size = 0x1_0000;
+        let board = program.board();
+        let mut machine = Machine::new(&board, Machine::MOST_TICKS);
+        assert_eq!(machine.finish(), DONE, "{:x?}", machine.first_fault());
+        let ours = observations(&program.log(&machine).bytes);
+        let theirs = observations(&qemu::run(&program.firmware).log);
+        assert_eq!([ours.len(), theirs.len()], [program.expectations.len(); 2]);
+        let differing = ours.iter().zip(&theirs).filter(|(a, b)| a != b);
+        let differing: Vec<_> = differing.map(|(seen, _)| program.describe(seen)).collect();
+        assert!(differing.is_empty(), "QEMU disagrees: {differing:#?}");
+    }
+}
+
 /// For programs whose path depends on ticks, or on what QEMU's boards do differently.
 pub fn check_without_qemu(cpus: &str, body: &str) {
     for program in Program::each(cpus, body) {
@@ -91,7 +108,9 @@ impl Program {
     pub fn new(cpu: &str, body: &str) -> Self {
         let cpu = cpu.parse().unwrap();
         let (code, ram, frame) = match cpu {
-            Cpu::Arm(ArmCore::M33) => (0x1000_0000, 0x3000_0000, include_str!("arm.s")),
+            Cpu::Arm(ArmCore::M23 | ArmCore::M33) => {
+                (0x1000_0000, 0x3000_0000, include_str!("arm.s"))
+            }
             Cpu::Arm(_) => (0, 0x2000_0000, include_str!("arm.s")),
             Cpu::RiscV(_) => (0x8000_0000, 0x8001_0000, include_str!("riscv.s")),
         };

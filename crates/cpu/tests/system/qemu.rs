@@ -25,7 +25,8 @@ pub fn run(firmware: &Firmware) -> Output {
         Cpu::Arm(ArmCore::M3) => arm("mps2-an385"),
         Cpu::Arm(ArmCore::M4) => arm("mps2-an386"),
         Cpu::Arm(ArmCore::M7) => arm("mps2-an500"),
-        Cpu::Arm(ArmCore::M33) => arm("mps2-an505"),
+        // QEMU has no M23, and its M33 runs all that one does.
+        Cpu::Arm(ArmCore::M23 | ArmCore::M33) => arm("mps2-an505"),
         Cpu::RiscV(has) => (
             "qemu-system-riscv32",
             "qemu-system-misc",

@@ -149,8 +149,8 @@ impl Board {
             Cpu::Arm(_) => format!("-global armv7m.init-nsvtor={:#x}", setup.reset),
             Cpu::RiscV(has) => format!(
                 "-cpu rv32,m={},a={},c={},f=false,d=false,h=false,s=false,u=false,mmu=false,\
-                 zba=false,zbb=false,zbc=false,zbs=false,sstc=false",
-                has.multiply, has.atomic, has.compressed
+                 zba={},zbb={},zbc=false,zbs={},sstc=false",
+                has.multiply, has.atomic, has.compressed, has.zba, has.zbb, has.zbs
             ),
         };
         let words = ["-M", self.machine].into_iter().chain(core.split(' '));

@@ -107,7 +107,7 @@ impl Unicorn {
             Cpu::Arm(ArmCore::M3) => arm(ffi::CORTEX_M3),
             Cpu::Arm(ArmCore::M4) => arm(ffi::CORTEX_M4),
             Cpu::Arm(ArmCore::M7) => arm(ffi::CORTEX_M7),
-            Cpu::Arm(ArmCore::M33) => arm(ffi::CORTEX_M33),
+            Cpu::Arm(ArmCore::M23 | ArmCore::M33) => arm(ffi::CORTEX_M33),
             Cpu::RiscV(_) => (ffi::ARCH_RISCV, ffi::MODE_RISCV32, ffi::SIFIVE_E31),
         };
         let mut engine = ptr::null_mut();

@@ -268,7 +268,8 @@ mod tests {
             for lane in 0..LANES {
                 state.slots = before.map(|row| row.0[lane]);
                 if lanes >> lane & 1 != 0 {
-                    crate::scalar::perform::perform(&board, &mut state, &block, 0).unwrap();
+                    crate::scalar::perform::perform::<false>(&board, &mut state, &block, 0)
+                        .unwrap();
                 }
                 assert_eq!(
                     rows.map(|row| row.0[lane]),

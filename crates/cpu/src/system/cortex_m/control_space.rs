@@ -1,10 +1,10 @@
 //! The registers of the System Control Space (B3.2 to B3.4), by their offsets from 0xE000E000.
 
 use super::{
-    ACTIVE, BFAR, BUS_FAULT, CCR, CCR_USERSETMPEND, CFSR, CPACR, CortexM, DEMCR, DFSR, ENABLED,
-    FIRST_INTERRUPT, HFSR, IPSR, MEM_MANAGE, MMFAR, NMI, PEND_SV, PENDING, PRIGROUP, PRIORITIES,
-    RESET_REQUESTED, SCR, SV_CALL, SYS_TICK, SYST_CVR, SYST_RVR, SYSTEM_CONTROL_SPACE, USAGE_FAULT,
-    VTOR,
+    ACTIVE, BFAR, BUS_FAULT, CCR, CCR_USERSETMPEND, CFSR, CPACR, CSSELR, CortexM, DEMCR, DFSR,
+    ENABLED, FIRST_INTERRUPT, FPCAR, FPCCR, FPDSCR, HFSR, IPSR, MEM_MANAGE, MMFAR, NMI, PEND_SV,
+    PENDING, PRIGROUP, PRIORITIES, RESET_REQUESTED, SCR, SV_CALL, SYS_TICK, SYST_CVR, SYST_RVR,
+    SYSTEM_CONTROL_SPACE, USAGE_FAULT, VTOR,
 };
 use crate::{ArmCore, Unsupported, bus::Written, end::Abort, ir::Bits, state::Word};
 
@@ -30,7 +30,10 @@ const MPU_END: u32 = 0xdc8;
 const DHCSR: u32 = 0xdf0;
 const DEBUG_CONTROL: u32 = 0xdfc;
 const STIR: u32 = 0xf00;
+const FP_CONTEXT_CONTROL: u32 = 0xf34;
 
+/// TS and CLRONRET.
+const FPCCR_SECURITY: u32 = 1 << 26 | 1 << 28;
 const DEMCR_MON_EN: u32 = 1 << 16;
 
 /// Each bit of SHCSR, with the set and the exception that it shows.
@@ -60,15 +63,20 @@ enum Plain {
     WriteOneToClear(Word),
     /// Absent on this core.
     Zero,
+    Constant(u32),
 }
 
 impl CortexM<'_, '_> {
     /// `None` is a bus error.
     pub fn read_device(&mut self, address: u32) -> Result<Option<u32>, Abort> {
+        if let Some(value) = self.read_trace(address) {
+            return Ok(Some(value));
+        }
         let Some(offset) = self.offset_in_control_space(address)? else {
             return Ok(None);
         };
         Ok(Some(match offset {
+            MPU..MPU_END => self.read_mpu(offset - MPU),
             ICTR => (self.exception_count() - FIRST_INTERRUPT - 1) / 32,
             SYSTICK_CONTROL => self.read_systick_control(),
             SYSTICK_CURRENT => self.get(SYST_CVR),
@@ -92,11 +100,15 @@ impl CortexM<'_, '_> {
             _ => match self.plain(offset)? {
                 Plain::Stored(word, _) | Plain::WriteOneToClear(word) => self.get(word),
                 Plain::Zero => 0,
+                Plain::Constant(value) => value,
             },
         }))
     }
 
     pub fn write_device(&mut self, address: u32, bits: Written) -> Result<Option<()>, Abort> {
+        if self.write_trace(address, bits) {
+            return Ok(Some(()));
+        }
         let Some(offset) = self.offset_in_control_space(address)? else {
             return Ok(None);
         };
@@ -104,6 +116,10 @@ impl CortexM<'_, '_> {
         match offset {
             ICTR | SYSTICK_CALIBRATION | CPUID | IABR..IABR_END => {}
             DEBUG_CONTROL if value & DEMCR_MON_EN != 0 => return Err(unmodelled(offset)),
+            FP_CONTEXT_CONTROL if self.model.is_v8() && value & FPCCR_SECURITY != 0 => {
+                return Err(Abort::Unsupported(Unsupported::SecurityExtension));
+            }
+            MPU..MPU_END => self.write_mpu(offset - MPU, bits),
             SYSTICK_CONTROL => self.write_systick_control(bits),
             SYSTICK_CURRENT => self.clear_systick(),
             ISER..IABR => {
@@ -145,7 +161,7 @@ impl CortexM<'_, '_> {
                         .update(word, |old| old & !writable | bits.over(old) & writable);
                 }
                 Plain::WriteOneToClear(word) => self.change(word, value, false),
-                Plain::Zero => {}
+                Plain::Zero | Plain::Constant(_) => {}
             },
         }
         Ok(Some(()))
@@ -153,7 +169,8 @@ impl CortexM<'_, '_> {
 
     fn offset_in_control_space(&mut self, address: u32) -> Result<Option<u32>, Abort> {
         let offset = address & 0xfff;
-        let is_allowed = self.is_privileged() || offset == STIR && self.has(CCR, CCR_USERSETMPEND);
+        let is_allowed =
+            self.accesses_with_privilege() || offset == STIR && self.has(CCR, CCR_USERSETMPEND);
         if address >> 20 != 0xe00 || !is_allowed {
             return Ok(None);
         }
@@ -180,6 +197,8 @@ impl CortexM<'_, '_> {
             0xd08 if self.model == ArmCore::M0 => Plain::Zero,
             0xd08 => Plain::Stored(VTOR, 0xffff_ff80),
             0xd10 => Plain::Stored(SCR, 0b1_0110),
+            // With the enables of the caches and of branch prediction.
+            CONFIGURATION if self.model == ArmCore::M7 => Plain::Stored(CCR, 0x7_011b),
             CONFIGURATION if self.model.is_mainline() => {
                 Plain::Stored(CCR, 0x31b & !self.fixed_ccr_bits())
             }
@@ -189,9 +208,20 @@ impl CortexM<'_, '_> {
             0xd30 => Plain::WriteOneToClear(DFSR),
             0xd34 => mainline(Plain::Stored(MMFAR, u32::MAX)),
             0xd38 => mainline(Plain::Stored(BFAR, u32::MAX)),
-            0xd88 => Plain::Stored(CPACR, if self.model.has_dsp() { 0x00f0_0000 } else { 0 }),
-            MPU..MPU_END if self.model == ArmCore::M0 => Plain::Zero,
-            MPU..MPU_END => return Err(Abort::Unsupported(Unsupported::MemoryProtection)),
+            0xd88 => Plain::Stored(CPACR, if self.model.has_fpu() { 0x00f0_0000 } else { 0 }),
+            FP_CONTEXT_CONTROL..0xf4c if !self.model.has_fpu() => Plain::Zero,
+            FP_CONTEXT_CONTROL => Plain::Stored(FPCCR, 0xc000_017b),
+            0xf38 => Plain::Stored(FPCAR, !7),
+            0xf3c => Plain::Stored(FPDSCR, 0x07c0_0000),
+            0xf40 | 0xf44 | 0xf48 => {
+                Plain::Constant(self.fpu_features()[(offset as usize - 0xf40) / 4])
+            }
+            // CLIDR, CTR, CCSIDR and CSSELR, as on an M7 that is built without caches.
+            0xd78 | 0xd80 if self.model == ArmCore::M7 => Plain::Zero,
+            0xd7c if self.model == ArmCore::M7 => Plain::Constant(0x8303_c003),
+            0xd84 if self.model == ArmCore::M7 => Plain::Stored(CSSELR, 1),
+            // Cache and branch predictor maintenance.
+            0xf50 | 0xf58..=0xf78 if self.model.is_mainline() => Plain::Zero,
             DEBUG_CONTROL => Plain::Stored(DEMCR, 0x0100_07f1),
             _ => return Err(unmodelled(offset)),
         })
@@ -238,6 +268,7 @@ impl CortexM<'_, '_> {
             ArmCore::M3 => 0x412f_c231,
             ArmCore::M4 => 0x410f_c241,
             ArmCore::M7 => 0x411f_c272,
+            ArmCore::M23 => 0x411c_d200,
             ArmCore::M33 => 0x410f_d214,
         }
     }

@@ -2,13 +2,13 @@
 
 use super::{
     ACTIVE, BFAR, BUS_FAULT, CCR, CCR_BFHFNMIGN, CCR_NONBASETHRDENA, CCR_STKALIGN, CFSR, CONTROL,
-    CONTROL_SPSEL, CortexM, DFSR, FAULTMASK, HARD_FAULT, HFSR, IPSR, MEM_MANAGE, NMI, OTHER_SP,
-    PENDING, SCR, SV_CALL, USAGE_FAULT, VTOR,
+    CONTROL_FPCA, CONTROL_NPRIV, CONTROL_SFPA, CONTROL_SPSEL, CortexM, DFSR, FAULTMASK, HARD_FAULT,
+    HFSR, IPSR, MEM_MANAGE, MMFAR, NMI, OTHER_SP, PENDING, SCR, SV_CALL, USAGE_FAULT, VTOR,
     control_space::{CONFIGURATION, unmodelled_register},
-    set_xpsr, xpsr,
+    fpu, set_xpsr, xpsr,
 };
 use crate::{
-    End, FaultKind, Unsupported,
+    ArmCore, End, FaultKind, Unsupported,
     end::Abort,
     ir::{Bits, Location, Size, Slot},
     system::Continues,
@@ -27,6 +27,9 @@ const HFSR_FORCED: u32 = 1 << 30;
 const HFSR_DEBUGEVT: u32 = 1 << 31;
 const DFSR_BKPT: u32 = 1 << 1;
 const BFSR_BFARVALID: u32 = 1 << 15;
+const MMFSR_MMARVALID: u32 = 1 << 7;
+/// In a stacked xPSR of ARMv8-M: CONTROL.SFPA.
+const XPSR_SFPA: u32 = 1 << 20;
 const SCR_SLEEPONEXIT: u32 = 1 << 1;
 /// In a stacked xPSR: the frame was moved down a word to align it.
 const XPSR_REALIGNED: u32 = 1 << 9;
@@ -35,16 +38,26 @@ const XPSR_REALIGNED: u32 = 1 << 9;
 const STACKED: [u32; 6] = [0, 1, 2, 3, 12, 14];
 const FRAME_SIZE: u32 = 32;
 
+fn frame_size(is_extended: bool) -> u32 {
+    FRAME_SIZE + if is_extended { fpu::CONTEXT_SIZE } else { 0 }
+}
+
 /// B3.1: the parts of the default memory map that are execute-never.
-fn is_execute_never(address: u32) -> bool {
+pub(super) fn is_execute_never(address: u32) -> bool {
     matches!(address >> 29, 2 | 5..)
 }
 
 /// Gives a failed access to a frame its own kind of fault.
 fn of_kind(abort: Abort, kind: FaultKind) -> Abort {
     match abort {
-        Abort::Fault(_, address) => Abort::Fault(kind, address),
-        Abort::Unsupported(_) => abort,
+        Abort::Fault(FaultKind::Load | FaultKind::Store, address) => Abort::Fault(kind, address),
+        Abort::Fault(FaultKind::ProtectedLoad, address) => {
+            Abort::Fault(FaultKind::ProtectedUnstacking, address)
+        }
+        Abort::Fault(FaultKind::ProtectedStore, address) => {
+            Abort::Fault(FaultKind::ProtectedStacking, address)
+        }
+        _ => abort,
     }
 }
 
@@ -56,7 +69,19 @@ impl CortexM<'_, '_> {
             // The real core would go on, with no lockup.
             return Err(End::Unsupported(unmodelled_register(CONFIGURATION)));
         }
-        self.pend_fault(kind, address)?;
+        // The MPU is asked before the bus.
+        let is_forbidden = kind == FaultKind::Fetch
+            && self
+                .check_protection(address, 2, FaultKind::ProtectedFetch)
+                .is_err();
+        self.pend_fault(
+            if is_forbidden {
+                FaultKind::ProtectedFetch
+            } else {
+                kind
+            },
+            address,
+        )?;
         self.enter_pending()
     }
 
@@ -88,6 +113,14 @@ impl CortexM<'_, '_> {
                 self.set(BFAR, address);
                 (BUS_FAULT, 1 << 9 | BFSR_BFARVALID)
             }
+            FaultKind::ProtectedFetch => (MEM_MANAGE, 1 << 0),
+            FaultKind::ProtectedLoad | FaultKind::ProtectedStore => {
+                self.set(MMFAR, address);
+                (MEM_MANAGE, 1 << 1 | MMFSR_MMARVALID)
+            }
+            FaultKind::ProtectedUnstacking => (MEM_MANAGE, 1 << 3),
+            FaultKind::ProtectedStacking => (MEM_MANAGE, 1 << 4),
+            FaultKind::StackOverflow => (USAGE_FAULT, 1 << 20),
             FaultKind::Unstacking => (BUS_FAULT, 1 << 11),
             FaultKind::Stacking => (BUS_FAULT, 1 << 12),
             FaultKind::Undefined => (USAGE_FAULT, 1 << 16),
@@ -127,26 +160,47 @@ impl CortexM<'_, '_> {
             (false, false) => RETURN_TO_THREAD,
             (false, true) => RETURN_TO_PROCESS,
         };
-        if let Err(abort) = self.push_frame() {
+        let is_extended = self.has(CONTROL, CONTROL_FPCA);
+        let exc_return = if is_extended {
+            exc_return & !BASIC_FRAME
+        } else {
+            exc_return
+        };
+        if let Err(abort) = self.push_frame(is_extended) {
             self.pend_derived(of_kind(abort, FaultKind::Stacking))?;
         }
         self.start_handler(exc_return)
     }
 
     /// The stack pointer moves even if the frame cannot be written.
-    fn push_frame(&mut self) -> Result<(), Abort> {
+    fn push_frame(&mut self, is_extended: bool) -> Result<(), Abort> {
         let state = &*self.core.state;
         let sp = state.get(Slot::SP);
-        let realigned = self.has(CCR, CCR_STKALIGN) && sp.bit(2);
-        let frame = sp.wrapping_sub(FRAME_SIZE + 4 * u32::from(realigned));
-        let status = xpsr(state) | if realigned { XPSR_REALIGNED } else { 0 };
+        let realigned = (is_extended || self.has(CCR, CCR_STKALIGN)) && sp.bit(2);
+        let frame = sp.wrapping_sub(frame_size(is_extended) + 4 * u32::from(realigned));
+        let limit = state.get(Slot::STACK_LIMIT);
+        if frame < limit {
+            self.core.state.set(Slot::SP, limit);
+            return Err(Abort::Fault(FaultKind::StackOverflow, 0));
+        }
+        let status = xpsr(state)
+            | if realigned { XPSR_REALIGNED } else { 0 }
+            | if self.has(CONTROL, CONTROL_SFPA) {
+                XPSR_SFPA
+            } else {
+                0
+            };
         let registers = STACKED.map(|register| state.get(Slot::register(register)));
         let words = registers.into_iter().chain([state.get(Slot::PC), status]);
         self.core.state.set(Slot::SP, frame);
         words.zip(0..).try_for_each(|(value, index)| {
             let address = frame.wrapping_add(4 * index);
             self.core.write(address, Size::Word, value)
-        })
+        })?;
+        if is_extended {
+            self.push_fp_context(frame.wrapping_add(FRAME_SIZE))?;
+        }
+        Ok(())
     }
 
     /// The manual's `ExceptionTaken`.
@@ -168,6 +222,7 @@ impl CortexM<'_, '_> {
             };
         };
         self.select_process_stack(false);
+        self.change(CONTROL, CONTROL_FPCA | CONTROL_SFPA, false);
         self.mark(PENDING, exception, false);
         self.mark(ACTIVE, exception, true);
         self.set(IPSR, exception);
@@ -196,7 +251,10 @@ impl CortexM<'_, '_> {
             _ => false,
         };
         let popped = match was_active && is_legal {
-            true => self.pop_frame(exc_return),
+            true => {
+                let privileged = !exc_return.bit(3) || !self.has(CONTROL, CONTROL_NPRIV);
+                self.with_privilege(privileged, |this| this.pop_frame(exc_return))
+            }
             false => Err(Abort::Fault(FaultKind::InvalidReturn, exc_return)),
         };
         if let Err(abort) = popped {
@@ -212,9 +270,7 @@ impl CortexM<'_, '_> {
     }
 
     fn pop_frame(&mut self, exc_return: u32) -> Result<(), Abort> {
-        if self.model.has_dsp() && exc_return & BASIC_FRAME == 0 {
-            return Err(Abort::Unsupported(Unsupported::FloatingPoint));
-        }
+        let is_extended = self.model.has_fpu() && exc_return & BASIC_FRAME == 0;
         let (to_thread, to_process) = (exc_return.bit(3), exc_return.bit(2));
         let frame = if to_process {
             self.get(OTHER_SP)
@@ -233,12 +289,23 @@ impl CortexM<'_, '_> {
         if to_thread != (status.bits(8, 0) == 0) {
             return Err(Abort::Fault(FaultKind::InvalidReturn, exc_return));
         }
+        if is_extended {
+            self.pop_fp_context(frame.wrapping_add(FRAME_SIZE))
+                .map_err(|abort| of_kind(abort, FaultKind::Unstacking))?;
+        }
+        self.change(CONTROL, CONTROL_FPCA, is_extended);
+        self.change(
+            CONTROL,
+            CONTROL_SFPA,
+            self.model == ArmCore::M33 && status & XPSR_SFPA != 0,
+        );
         self.select_process_stack(to_process);
-        let realigned = self.has(CCR, CCR_STKALIGN) && status & XPSR_REALIGNED != 0;
+        let realigned =
+            (is_extended || self.has(CCR, CCR_STKALIGN)) && status & XPSR_REALIGNED != 0;
         let state = &mut *self.core.state;
         state.set(
             Slot::SP,
-            frame.wrapping_add(FRAME_SIZE) | u32::from(realigned) << 2,
+            frame.wrapping_add(frame_size(is_extended)) | u32::from(realigned) << 2,
         );
         for (register, value) in STACKED.into_iter().zip(registers) {
             state.set(Slot::register(register), value);

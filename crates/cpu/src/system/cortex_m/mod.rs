@@ -2,20 +2,23 @@
 
 mod control_space;
 mod entry;
+mod fpu;
+mod mpu;
 mod priority;
 mod special;
 mod systick;
+mod trace;
 
 use std::ops::Range;
 
 use super::{Continues, Core, REGISTERS};
 use crate::{
-    ArmCore, FaultKind, Unsupported,
-    end::Abort,
-    ir::{Bits, Location, Slot},
+    ArmCore,
+    ir::{Location, Reference, Slot},
     state::Word,
 };
 
+pub(crate) use mpu::is_protected;
 pub(crate) use special::{set_xpsr, xpsr};
 
 pub(crate) const SYSTEM_CONTROL_SPACE: Range<u64> = 0xe000_e000..0xe000_f000;
@@ -50,10 +53,32 @@ const PENDING: Word = ENABLED.plus(8);
 const ACTIVE: Word = PENDING.plus(8);
 /// A byte for each exception number.
 const PRIORITIES: Word = ACTIVE.plus(8);
-const _: () = assert!(PRIORITIES.plus(64).0 <= super::END.0);
+/// The limit of the stack in [`OTHER_SP`].
+const OTHER_LIMIT: Word = PRIORITIES.plus(64);
+const CSSELR: Word = OTHER_LIMIT.plus(1);
+const DWT_CTRL: Word = CSSELR.plus(1);
+/// The cycle counter, less the tick while it runs.
+const DWT_CYCCNT: Word = DWT_CTRL.plus(1);
+const FPSCR: Word = DWT_CYCCNT.plus(1);
+const FPCCR: Word = FPSCR.plus(1);
+const FPCAR: Word = FPCCR.plus(1);
+const FPDSCR: Word = FPCAR.plus(1);
+const S0: Word = FPDSCR.plus(1);
+const MPU_CTRL: Word = S0.plus(32);
+const MPU_RNR: Word = MPU_CTRL.plus(1);
+const MPU_MAIR: Word = MPU_RNR.plus(1);
+/// For each region, RBAR and then RASR or RLAR.
+const MPU_REGIONS: Word = MPU_MAIR.plus(2);
+/// Zero between instructions. See [`CortexM::with_privilege`].
+const ACCESS_PRIVILEGE: Word = MPU_REGIONS.plus(32);
+const _: () = assert!(ACCESS_PRIVILEGE.plus(1).0 <= super::END.0);
 
 const CONTROL_NPRIV: u32 = 1 << 0;
 const CONTROL_SPSEL: u32 = 1 << 1;
+/// Makes exceptions stack the floating-point registers.
+const CONTROL_FPCA: u32 = 1 << 2;
+/// ARMv8-M: the floating-point registers hold Secure values.
+const CONTROL_SFPA: u32 = 1 << 3;
 const CCR_NONBASETHRDENA: u32 = 1 << 0;
 const CCR_USERSETMPEND: u32 = 1 << 1;
 const CCR_UNALIGN_TRP: u32 = 1 << 3;
@@ -91,7 +116,14 @@ pub(crate) enum ArmInstruction {
         ge: bool,
     },
     Coprocessor {
-        number: u8,
+        word: u32,
+    },
+    /// LDRT, STRT and their narrow forms.
+    UnprivilegedTransfer {
+        load: bool,
+        signed: bool,
+        t: Slot,
+        place: Reference,
     },
 }
 
@@ -142,10 +174,12 @@ impl<'a, 'b> CortexM<'a, 'b> {
                 .sum(),
         );
         self.set(CCR, self.fixed_ccr_bits() | CCR_STKALIGN);
+        self.reset_fpu();
     }
 
     fn fixed_ccr_bits(&self) -> u32 {
         match self.model {
+            ArmCore::M23 => CCR_STKALIGN | CCR_UNALIGN_TRP | CCR_NONBASETHRDENA,
             model if !model.is_mainline() => CCR_STKALIGN | CCR_UNALIGN_TRP,
             model if model.is_v8() => CCR_STKALIGN | CCR_NONBASETHRDENA,
             ArmCore::M7 => CCR_STKALIGN,
@@ -174,6 +208,11 @@ impl<'a, 'b> CortexM<'a, 'b> {
             let (current, other) = (self.core.state.get(Slot::SP), self.get(OTHER_SP));
             self.core.state.set(Slot::SP, other);
             self.set(OTHER_SP, current);
+            let limit = self.core.state.get(Slot::STACK_LIMIT);
+            self.core
+                .state
+                .set(Slot::STACK_LIMIT, self.get(OTHER_LIMIT));
+            self.set(OTHER_LIMIT, limit);
             self.change(CONTROL, CONTROL_SPSEL, process);
         }
     }
@@ -198,21 +237,15 @@ impl<'a, 'b> CortexM<'a, 'b> {
                 flags,
                 ge,
             } => self.write_special(special.into(), self.core.state.get(a), flags, ge),
-            ArmInstruction::Coprocessor { number } => Err(self.refuse_coprocessor(number.into())),
+            ArmInstruction::Coprocessor { word } => self.coprocessor(word),
+            ArmInstruction::UnprivilegedTransfer {
+                load,
+                signed,
+                t,
+                place,
+            } => self.unprivileged_transfer(load, signed, t, place),
         };
         self.core.complete(completed.map(|()| next))
-    }
-
-    /// B3.2.20: coprocessors 10 and 11 are the FPU, and there is no other.
-    fn refuse_coprocessor(&self, number: u32) -> Abort {
-        let allowed = match self.get(CPACR).bits(21, 20) {
-            0b01 => self.is_privileged(),
-            access => access == 0b11,
-        };
-        match number {
-            10 | 11 if allowed => Abort::Unsupported(Unsupported::FloatingPoint),
-            _ => Abort::Fault(FaultKind::NoCoprocessor, 0),
-        }
     }
 
     pub(super) fn poll(&mut self) -> Continues {
@@ -240,6 +273,10 @@ impl<'a, 'b> CortexM<'a, 'b> {
         }
         let ticks = self.ticks_to_systick();
         self.core.poll_after(ticks);
+        if is_protected(self.core.state) {
+            // Blocks and lanes know nothing of the MPU, and neither runs while a poll is due.
+            self.core.request_poll();
+        }
         Ok(())
     }
 }

@@ -12,7 +12,7 @@ const BASE_LEVEL: i32 = 256;
 impl CortexM<'_, '_> {
     /// One past the last exception number.
     pub(super) fn exception_count(&self) -> u32 {
-        FIRST_INTERRUPT + if self.model.is_mainline() { 240 } else { 32 }
+        FIRST_INTERRUPT + if self.model.exceeds_v6() { 240 } else { 32 }
     }
 
     /// The bits of a priority that exist.

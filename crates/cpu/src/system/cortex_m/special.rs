@@ -1,8 +1,8 @@
 //! The special registers, as MRS, MSR and CPS reach them (B5.2).
 
 use super::{
-    BASEPRI, CONTROL, CONTROL_NPRIV, CONTROL_SPSEL, CPACR, CortexM, FAULTMASK, IPSR, OTHER_SP,
-    PRIMASK,
+    BASEPRI, CONTROL, CONTROL_FPCA, CONTROL_NPRIV, CONTROL_SFPA, CONTROL_SPSEL, CortexM, FAULTMASK,
+    IPSR, OTHER_LIMIT, OTHER_SP, PRIMASK,
 };
 use crate::{
     ArmCore, Unsupported,
@@ -24,8 +24,6 @@ const SYSM_CONTROL: u32 = 20;
 /// Set in the names of the Non-secure copies.
 const NON_SECURE: u32 = 0x80;
 
-/// Makes exceptions stack the floating-point registers.
-const CONTROL_FPCA: u32 = 1 << 2;
 const APSR_BITS: u32 = 0xf80f_0000;
 
 /// B1.4.2
@@ -65,12 +63,16 @@ pub(crate) fn set_xpsr(state: &mut dyn State, model: ArmCore, value: u32) {
     state.set_word(IPSR, value.bits(8, 0));
 }
 
+pub(super) fn set_condition_flags(state: &mut dyn State, value: u32) {
+    state.set(Slot::N, value.bits(31, 31) << 31);
+    state.set(Slot::Z, value.bits(30, 30) ^ 1);
+    state.set(Slot::C, value.bits(29, 29));
+    state.set(Slot::V, value.bits(28, 28) << 31);
+}
+
 fn set_apsr(state: &mut dyn State, model: ArmCore, value: u32, flags: bool, ge: bool) {
     if flags {
-        state.set(Slot::N, value.bits(31, 31) << 31);
-        state.set(Slot::Z, value.bits(30, 30) ^ 1);
-        state.set(Slot::C, value.bits(29, 29));
-        state.set(Slot::V, value.bits(28, 28) << 31);
+        set_condition_flags(state, value);
         state.set(Slot::Q, (value.bit(27) && model.is_mainline()).into());
     }
     if ge && model.has_dsp() {
@@ -81,7 +83,7 @@ fn set_apsr(state: &mut dyn State, model: ArmCore, value: u32, flags: bool, ge: 
 
 impl CortexM<'_, '_> {
     fn is_current_stack(&self, special: u32) -> bool {
-        (special == PSP) == self.has(CONTROL, CONTROL_SPSEL)
+        matches!(special, PSP | PSPLIM) == self.has(CONTROL, CONTROL_SPSEL)
     }
 
     fn check_security(&self, special: u32) -> Result<(), Abort> {
@@ -106,6 +108,10 @@ impl CortexM<'_, '_> {
             _ if !self.is_privileged() => 0,
             MSP | PSP if self.is_current_stack(special) => self.core.state.get(Slot::SP),
             MSP | PSP => self.get(OTHER_SP),
+            MSPLIM | PSPLIM if self.is_current_stack(special) => {
+                self.core.state.get(Slot::STACK_LIMIT)
+            }
+            MSPLIM | PSPLIM => self.get(OTHER_LIMIT),
             SYSM_PRIMASK => self.get(PRIMASK),
             SYSM_BASEPRI | SYSM_BASEPRI_MAX => self.get(BASEPRI),
             SYSM_FAULTMASK => self.get(FAULTMASK),
@@ -129,14 +135,19 @@ impl CortexM<'_, '_> {
                 self.core.state.set(Slot::SP, value & !3)
             }
             MSP | PSP => self.set(OTHER_SP, value & !3),
-            MSPLIM | PSPLIM if self.model.is_v8() && value != 0 => {
-                return Err(Abort::Unsupported(Unsupported::StackLimit));
+            MSPLIM | PSPLIM if !self.model.is_v8() => {}
+            MSPLIM | PSPLIM if self.is_current_stack(special) => {
+                self.core.state.set(Slot::STACK_LIMIT, value & !7)
             }
+            MSPLIM | PSPLIM => self.set(OTHER_LIMIT, value & !7),
             SYSM_PRIMASK => self.set(PRIMASK, value & 1),
-            SYSM_CONTROL if value & CONTROL_FPCA != 0 && self.get(CPACR) != 0 => {
-                return Err(Abort::Unsupported(Unsupported::FloatingPoint));
-            }
             SYSM_CONTROL => {
+                self.change(CONTROL, CONTROL_FPCA, value.bit(2) && self.model.has_fpu());
+                self.change(
+                    CONTROL,
+                    CONTROL_SFPA,
+                    value.bit(3) && self.model == ArmCore::M33,
+                );
                 self.change(
                     CONTROL,
                     CONTROL_NPRIV,

@@ -96,7 +96,7 @@ impl Hart<'_, '_> {
     fn misa(&self) -> u32 {
         let has = self.has;
         let letters = [
-            (b'I', true),
+            (if has.embedded { b'E' } else { b'I' }, true),
             (b'M', has.multiply),
             (b'A', has.atomic),
             (b'C', has.compressed),

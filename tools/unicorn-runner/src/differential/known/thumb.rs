@@ -132,10 +132,7 @@ fn wait_for_interrupt(case: &Case, reference: &Outcome) -> Option<Expect> {
 /// Unicorn has nothing on the private peripheral bus.
 fn core_peripheral(_: &Case, reference: &Outcome) -> Option<Expect> {
     match reference.refused? {
-        0xe000_e000..0xe000_f000 => Some(Expect::OrAny(|_, ours| ours.ending != UNDEFINED)),
-        0xe000_0000..0xe010_0000 => {
-            Some(Expect::OrAny(|_, ours| ours.ending == Ending::Unsupported))
-        }
+        0xe000_0000..0xe010_0000 => Some(Expect::OrAny(|_, ours| ours.ending != UNDEFINED)),
         _ => None,
     }
 }
@@ -268,7 +265,7 @@ fn unpredictable_undefined(case: &Case, _: &Outcome) -> Option<Expect> {
     )
 }
 
-/// The security extension and the stack limits are not modelled.
+/// The security extension is not modelled.
 fn armv8_m_unsupported(case: &Case, _: &Outcome) -> Option<Expect> {
     let e = case.encoding;
     let is_secure = is!(
@@ -276,14 +273,12 @@ fn armv8_m_unsupported(case: &Case, _: &Outcome) -> Option<Expect> {
         "0100 0111 .... .100" // BXNS, BLXNS
         | "1110 1001 0111 1111 1110 1001 0111 1111" // SG
         | "1110 1000 0100 .... 1111 .... ..00 0000" // TT
+        | "1110 1100 001. .... 0000 1010 .000 0000" // VLSTM, VLLDM
         | "1111 0011 1000 .... 1000 ..00 1... ...." // MSR to a Non-secure register
     ) || is!(e, "1111 0011 1110 1111 1000 .... 1... ....")
         && !matches!(e.bits(11, 8), 13 | 15);
-    let n = e.bits(19, 16) as usize;
-    let sets_limit = is!(e, "1111 0011 1000 .... 1000 ..00 0000 101.")
-        && (n == 15 || case.before.general[n] != 0);
     ends_if(
-        (is_secure || sets_limit) && core_is(case, ArmCore::is_v8),
+        is_secure && core_is(case, ArmCore::is_v8),
         case,
         Ending::Unsupported,
     )

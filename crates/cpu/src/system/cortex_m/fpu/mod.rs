@@ -1,0 +1,104 @@
+//! The floating-point unit: FPv4-SP on the M4, FPv5-SP on the M33, and FPv5 on the M7.
+
+mod arithmetic;
+mod context;
+mod data;
+mod number;
+mod transfer;
+
+use self::number::{DOUBLE, Format, SINGLE};
+use super::{CPACR, CortexM, S0};
+use crate::{ArmCore, FaultKind, Unsupported, end::Abort, ir::Bits};
+
+pub(super) use context::CONTEXT_SIZE;
+
+const UNDEFINED: Abort = Abort::Fault(FaultKind::Undefined, 0);
+const FPSCR_BITS: u32 = 0xf7c0_009f;
+
+fn require(defined: bool) -> Result<(), Abort> {
+    if defined { Ok(()) } else { Err(UNDEFINED) }
+}
+
+/// An S or D register.
+#[derive(Clone, Copy)]
+struct Register {
+    /// The number of its first S register.
+    first: u32,
+    format: Format,
+}
+
+/// Where an encoding has the four bits and the one extra bit of a register's number.
+type Field = (u32, u32);
+const VD: Field = (12, 22);
+const VN: Field = (16, 7);
+const VM: Field = (0, 5);
+
+impl Register {
+    fn decode(word: u32, (low, extra): Field, format: Format) -> Result<Self, Abort> {
+        // There are only 16 D registers.
+        require(format == SINGLE || !word.bit(extra))?;
+        Ok(Self {
+            first: word.bits(low + 3, low) << 1 | word.bits(extra, extra),
+            format,
+        })
+    }
+}
+
+fn format_of(word: u32) -> Format {
+    if word.bit(8) { DOUBLE } else { SINGLE }
+}
+
+impl CortexM<'_, '_> {
+    /// B3.2.20: coprocessors 10 and 11 are the FPU, and there is no other.
+    pub(super) fn coprocessor(&mut self, word: u32) -> Result<(), Abort> {
+        if self.model.is_v8() && word & 0xffe0_ff7f == 0xec20_0a00 {
+            // VLSTM and VLLDM
+            return Err(Abort::Unsupported(Unsupported::SecurityExtension));
+        }
+        if word.bits(11, 9) != 0b101 {
+            return Err(Abort::Fault(FaultKind::NoCoprocessor, 0));
+        }
+        self.check_fpu_enabled()?;
+        match (word.bit(25), word.bit(4)) {
+            (true, false) => self.fp_data(word),
+            _ if word.bit(28) => Err(UNDEFINED),
+            (true, true) => self.fp_move_word(word),
+            _ if word.bits(24, 21) == 0b0010 => self.fp_move_pair(word),
+            _ => self.fp_load_or_store(word),
+        }
+    }
+
+    fn check_fpu_enabled(&self) -> Result<(), Abort> {
+        match self.get(CPACR).bits(21, 20) {
+            0b01 if self.accesses_with_privilege() => Ok(()),
+            0b11 => Ok(()),
+            _ => Err(Abort::Fault(FaultKind::NoCoprocessor, 0)),
+        }
+    }
+
+    /// MVFR0 to MVFR2, from each core's Technical Reference Manual.
+    pub(super) fn fpu_features(&self) -> [u32; 3] {
+        match self.model {
+            ArmCore::M7 => [0x1011_0221, 0x1200_0011, 0x40],
+            ArmCore::M33 => [0x1011_0021, 0x1100_0011, 0x40],
+            _ => [0x1011_0021, 0x1100_0011, 0],
+        }
+    }
+
+    fn fp_get(&self, register: Register) -> u64 {
+        let half = |index| u64::from(self.get(S0.plus(register.first + index)));
+        half(0)
+            | if register.format == DOUBLE {
+                half(1) << 32
+            } else {
+                0
+            }
+    }
+
+    fn fp_set(&mut self, register: Register, value: u64) {
+        self.set(S0.plus(register.first), value as u32);
+        if register.format == DOUBLE {
+            self.set(S0.plus(register.first + 1), (value >> 32) as u32);
+        }
+    }
+}

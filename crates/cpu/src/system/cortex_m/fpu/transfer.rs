@@ -1,0 +1,113 @@
+//! Loads, stores and moves of the floating-point registers (A6.5 to A6.7).
+
+use super::{FPSCR_BITS, Register, VD, VM, VN, format_of, require};
+use crate::{
+    FaultKind,
+    end::Abort,
+    ir::{Bits, Size, Slot},
+    state::Word,
+    system::cortex_m::{CortexM, FPSCR, S0, special::set_condition_flags},
+};
+
+const SP: u32 = 13;
+const PC: u32 = 15;
+
+fn general(register: u32) -> Result<Slot, Abort> {
+    require(register != SP && register != PC).map(|()| Slot::register(register))
+}
+
+impl CortexM<'_, '_> {
+    fn fp_move(&mut self, to_core: bool, t: Slot, word: Word, writable: u32) {
+        match to_core {
+            true => self.core.state.set(t, self.get(word)),
+            false => self.set(word, self.core.state.get(t) & writable),
+        }
+    }
+
+    /// VMOV of one word, VMRS and VMSR.
+    pub(super) fn fp_move_word(&mut self, word: u32) -> Result<(), Abort> {
+        let (to_core, t) = (word.bit(20), word.bits(15, 12));
+        require(word & 0x6f == 0)?;
+        let (place, writable) = if word & 0x00ef_0180 == 0x00e1_0000 {
+            (FPSCR, FPSCR_BITS)
+        } else {
+            require(word.bits(23, 21) <= word.bits(8, 8))?;
+            let first = Register::decode(word, VN, format_of(word))?.first;
+            (S0.plus(first + word.bits(21, 21)), u32::MAX)
+        };
+        if place == FPSCR && to_core && t == PC {
+            self.activate_fpu()?;
+            let fpscr = self.get(FPSCR);
+            set_condition_flags(self.core.state, fpscr);
+            return Ok(());
+        }
+        let t = general(t)?;
+        self.activate_fpu()?;
+        self.fp_move(to_core, t, place, writable);
+        Ok(())
+    }
+
+    pub(super) fn fp_move_pair(&mut self, word: u32) -> Result<(), Abort> {
+        let first = Register::decode(word, VM, format_of(word))?.first;
+        require(word & 0xd0 == 0x10 && first != 31)?;
+        let pair = [general(word.bits(15, 12))?, general(word.bits(19, 16))?];
+        self.activate_fpu()?;
+        for (t, s) in pair.into_iter().zip(first..) {
+            self.fp_move(word.bit(20), t, S0.plus(s), u32::MAX);
+        }
+        Ok(())
+    }
+
+    /// VLDR, VSTR, VLDM and VSTM, of which VPUSH and VPOP are cases.
+    pub(super) fn fp_load_or_store(&mut self, word: u32) -> Result<(), Abort> {
+        let (before, add, write_back, load) =
+            (word.bit(24), word.bit(23), word.bit(21), word.bit(20));
+        let (n, imm8, is_double) = (word.bits(19, 16), word.bits(7, 0), word.bits(8, 8));
+        let first = Register::decode(word, VD, format_of(word))?.first;
+        let is_one_register = before && !write_back;
+        let count = if is_one_register {
+            1 + is_double
+        } else {
+            imm8 & !is_double
+        };
+        require(is_one_register || before != add)?;
+        require(count != 0 && first + count <= 32 && (n != PC || is_one_register && load))?;
+        self.activate_fpu()?;
+
+        let base = match n {
+            PC => self.core.state.get(Slot::PC).wrapping_add(4) & !3,
+            _ => self.core.state.get(Slot::register(n)),
+        };
+        let moved = if add {
+            base.wrapping_add(4 * imm8)
+        } else {
+            base.wrapping_sub(4 * imm8)
+        };
+        let start = if before { moved } else { base };
+        if write_back && n == SP && moved < self.core.state.get(Slot::STACK_LIMIT) {
+            return Err(Abort::Fault(FaultKind::StackOverflow, 0));
+        }
+        if !Size::Word.is_aligned(start) {
+            let kind = if load {
+                FaultKind::UnalignedLoad
+            } else {
+                FaultKind::UnalignedStore
+            };
+            return Err(Abort::Fault(kind, start));
+        }
+        for index in 0..count {
+            let (register, address) = (S0.plus(first + index), start.wrapping_add(4 * index));
+            if load {
+                let value = self.core.read(address, Size::Word)?;
+                let delivered = self.core.state.loaded(value, Size::Word, false);
+                self.set(register, delivered);
+            } else {
+                self.core.write(address, Size::Word, self.get(register))?;
+            }
+        }
+        if write_back {
+            self.core.state.set(Slot::register(n), moved);
+        }
+        Ok(())
+    }
+}
