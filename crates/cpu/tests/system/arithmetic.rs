@@ -43,7 +43,7 @@ fn compare_floats(cpus: &str, is_double: bool, instructions: &str) {
         let text = letters.fold(instruction.to_owned(), |text, (letter, name)| {
             text.replace(letter, name)
         });
-        // QEMU 7.2 rounds from fixed point in the current mode, and the manual to nearest.
+        // The manual has these round to nearest in every mode, which QEMU is not relied on for.
         let modes = if text.contains("vcvt.f") && text.contains('#') {
             "bic r2, #3 << 22"
         } else {
