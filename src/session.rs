@@ -198,15 +198,24 @@ impl Recorder {
     }
 }
 
+fn title(subject: &Subject<'_>) -> String {
+    subject
+        .plan
+        .build
+        .iter()
+        .chain([&subject.vector.name])
+        .join(" / ")
+}
+
 impl Listener for Recorder {
     fn begin(&mut self, subject: &Subject<'_>, order: u32, runs: u64) {
-        let name = subject
-            .plan
-            .build
-            .iter()
-            .chain([&subject.vector.name])
-            .join(" / ");
-        self.progress.begin(&format!("{name}, order {order}"), runs);
+        self.progress
+            .begin(&format!("{}, order {order}", title(subject)), runs);
+    }
+
+    fn begin_check(&mut self, subject: &Subject<'_>, runs: u64) {
+        self.progress
+            .begin(&format!("{}, self-check", title(subject)), runs);
     }
 
     fn outputs(&mut self, subject: &Subject<'_>, faulty: &FaultyOutputs) -> io::Result<()> {

@@ -330,3 +330,22 @@ fn a_handler_that_fails_open_is_a_bypass_where_a_dead_one_would_be_a_crash() {
             .says("It raises a fault exception");
     }
 }
+
+#[test]
+fn a_campaign_with_nothing_to_fault_does_not_pass() {
+    let (_folder, campaign) = edited_case("pin-m0-Os", |text| {
+        text.replace(r#""grant""#, r#""reset_handler""#)
+    });
+    run(&campaign, "")
+        .exits(3)
+        .says("before its first instruction");
+}
+
+#[test]
+fn the_self_check_starts_clean_in_a_map_that_is_too_large_to_build_for_each_run() {
+    let (_firmware, campaign) = remembering("cortex-m3");
+    let text = std::fs::read_to_string(&campaign).unwrap()
+        + "[[memory]]\nstart = 0x60000000\nsize = '8M'\nfill = 1\n";
+    std::fs::write(&campaign, text).unwrap();
+    run(&campaign, "--vector bad --verify all").exits(1);
+}

@@ -182,3 +182,19 @@ fn mistakes_in_the_models_are_named() {
         .says(words);
     }
 }
+
+#[test]
+fn every_model_holds_while_lanes_creep_up_to_a_deadline() {
+    let source = "INPUT uint32_t input; volatile uint32_t sum;
+        int main(void) { for (uint32_t i = 0; i < 12; i++) sum += 3 * i + *(volatile uint32_t *)0x40000000; if (input) accept(); reject(); }";
+    let events: Vec<_> = (1..60)
+        .map(|n| format!("{{ tick = {}, input = 'level', value = {n} }}", 3 * n))
+        .collect();
+    let faults = "stuck = ['clear', 'fill']\ncode = 'nop'\nreg = 'clear'\nregisters = ['r0', 'r1', 'r2', 'r3']\nmax_instructions = 400";
+    let rest = format!(
+        "[oracle]\noutputs = 'sum'\n[inputs]\nlevel = {{ at = 0x40000000 }}\n{VECTORS}events = [{}]\n[faults]\n{faults}",
+        events.join(", ")
+    );
+    let firmware = Firmware::build("cortex-m3", source);
+    run(&firmware.campaign(&rest), "--vector bad --verify all").exits(1);
+}

@@ -43,6 +43,8 @@ fn each_kind_of_zone_picks_its_ticks() {
             call.last().unwrap() - call.first().unwrap() + 1,
             call.len() as u32
         );
+        // On Cortex-M this one is entered with all ones in LR, and is no handler.
+        assert!(scoped("[scope]\ncalls = 'reset_handler'").is_superset(&leaf));
         assert_eq!(scoped("[scope.except]\ncalls = 'branch'"), &all - &call);
         assert_eq!(
             scoped("[scope]\nfunctions = 'leaf'\nvisits = 2").len(),

@@ -5,6 +5,9 @@ use rustc_hash::FxHashMap;
 
 use crate::plan::{Extent, Plan, Scope};
 
+/// The least value of LR that stands for a return from an exception.
+const EXC_RETURN: u32 = 0xf000_0000;
+
 #[derive(Clone, Default)]
 pub(crate) struct Tracker {
     /// For each zone, included then excluded, whether the run is inside it.
@@ -17,6 +20,7 @@ pub(crate) struct Tracker {
 struct Entered {
     return_address: u32,
     sp: u32,
+    is_handler: bool,
 }
 
 impl Tracker {
@@ -85,15 +89,13 @@ fn follow(extent: &Extent, inside: &mut Option<Entered>, cpu: Cpu, machine: &Mac
                     *inside = Some(Entered {
                         return_address: link & !1,
                         sp,
+                        is_handler: machine.is_in_handler() && link >= EXC_RETURN,
                     })
                 }
                 // A recursive call comes back to the same address with a deeper stack.
                 Some(call) if pc == call.return_address && sp >= call.sp => *inside = None,
                 // A handler has no address to return to, so it is left when its stack is.
-                Some(call)
-                    if call.return_address >= 0xf000_0000
-                        && (sp > call.sp || !machine.is_in_handler()) =>
-                {
+                Some(call) if call.is_handler && (sp > call.sp || !machine.is_in_handler()) => {
                     *inside = None
                 }
                 _ => {}

@@ -51,6 +51,13 @@ impl ControlError {
                 "build the firmware without it for the campaign".to_owned(),
             ),
             (_, Some(fault)) => crash(plan, machine, fault),
+            (End::Stop(stop), _) if ticks == 0 => (
+                format!(
+                    "is at `{}` before its first instruction, so there is nothing to fault",
+                    plan.stops[stop].name
+                ),
+                "give that stop another place than the one where the firmware starts".to_owned(),
+            ),
             (End::Stop(stop), _) => (
                 format!(
                     "ended at `{}` after {ticks} instructions",

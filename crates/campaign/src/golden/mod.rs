@@ -70,7 +70,7 @@ pub(crate) fn record(plan: &Plan, vector: &Vector) -> Result<Recorded, Box<Contr
     // The fast pass gives the length, which spaces the rungs and bounds the slow pass.
     let end = machine.finish();
     let (length, final_pc, fault) = (machine.tick(), machine.pc(), machine.first_fault());
-    if end != End::Stop(vector.expect) {
+    if end != End::Stop(vector.expect) || length == 0 {
         return Err(Box::new(ControlError::new(plan, vector, &mut machine, end)));
     }
 

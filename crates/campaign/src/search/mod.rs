@@ -38,7 +38,10 @@ pub trait Listener {
     /// A pass starts. `runs` is exact at order 1, and wherever every tick gets every model.
     fn begin(&mut self, _subject: &Subject<'_>, _order: u32, _runs: u64) {}
 
-    /// So many more runs of the pass are done.
+    /// The self-check of a vector starts.
+    fn begin_check(&mut self, _subject: &Subject<'_>, _runs: u64) {}
+
+    /// So many more runs of the pass or the check are done.
     fn advance(&mut self, _runs: u64) {}
 
     /// A run that is exploitable or unconfirmed, or any run under [`Options::all_runs`]. They come
@@ -129,7 +132,7 @@ pub fn search(
                 }
                 .run(&first, &mut summary, listener)?;
             }
-            summary.check(&mut self_check)?;
+            summary.check(&mut self_check, listener)?;
             if subject.plan.exports_outputs {
                 listener.outputs(subject, &summary.faulty_outputs)?;
             }

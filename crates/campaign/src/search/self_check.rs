@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use glitchwright_cpu::Machine;
 use miette::Diagnostic;
 
-use super::parallel;
+use super::{Listener, parallel};
 use crate::{Faults, NotApplied, Subject, Verdict};
 
 /// Enough runs to hide the cost of handing them to a thread.
@@ -64,7 +64,9 @@ pub(super) fn check_all(
     subject: &Subject<'_>,
     runs: &[(&Faults, Verdict)],
     threads: NonZeroUsize,
+    listener: &mut dyn Listener,
 ) -> Result<(), Box<Disagreement>> {
+    listener.begin_check(subject, runs.len() as u64);
     parallel::in_order(
         threads,
         runs.chunks(RUNS_PER_UNIT),
@@ -72,8 +74,9 @@ pub(super) fn check_all(
         |checker, runs| {
             runs.iter()
                 .try_for_each(|&(faults, verdict)| checker.check(faults, verdict))
+                .map(|()| runs.len() as u64)
         },
-        |checked| checked,
+        |checked| checked.map(|runs| listener.advance(runs)),
     )
 }
 

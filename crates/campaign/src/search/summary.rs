@@ -9,7 +9,7 @@ use glitchwright_results::{
 use itertools::Itertools;
 
 use super::{
-    Disagreement, FaultyOutputs, Options, Verify,
+    Disagreement, FaultyOutputs, Listener, Options, Verify,
     findings::Findings,
     sample::Sample,
     self_check,
@@ -119,7 +119,11 @@ impl<'a> Summary<'a> {
     }
 
     /// Makes the sampled runs again, unless all were checked as they were made, and counts them.
-    pub fn check(&self, checked: &mut SelfCheck) -> Result<(), Box<Disagreement>> {
+    pub fn check(
+        &self,
+        checked: &mut SelfCheck,
+        listener: &mut dyn Listener,
+    ) -> Result<(), Box<Disagreement>> {
         let mut count =
             |order: usize, verdict: Verdict, runs: u64| match (verdict.is_exploitable(), order) {
                 (true, 1) => checked.exploitable_first_order += runs,
@@ -149,7 +153,7 @@ impl<'a> Summary<'a> {
             .collect();
         runs.iter()
             .for_each(|(faults, verdict)| count(faults.len(), *verdict, 1));
-        self_check::check_all(self.subject, &runs, self.options.jobs)
+        self_check::check_all(self.subject, &runs, self.options.jobs, listener)
     }
 
     pub fn count_hangs(&self, hangs: &mut Hangs) {

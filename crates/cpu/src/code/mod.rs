@@ -18,6 +18,8 @@ use crate::{
 
 /// The `reach` of a block that holds one instruction, exactly as it was lowered.
 pub(crate) const ONE_INSTRUCTION: u32 = 1;
+/// The `reach` of one instruction as a block, which runs without the scalar step around it.
+pub(crate) const SHORTEST: u32 = 2;
 /// The `reach` of a block that is as long as the code allows.
 pub(crate) const WHOLE: u32 = 512;
 

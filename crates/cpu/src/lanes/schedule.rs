@@ -12,7 +12,7 @@ use super::{
 use crate::{
     End, Ended, LaneSet, Machine,
     board::MaskedWord,
-    code::{Entry, ONE_INSTRUCTION, WHOLE},
+    code::{Entry, SHORTEST, WHOLE},
     each_lane,
     ir::{Flow, Slot, Target},
     lane_set::first_lane,
@@ -109,7 +109,7 @@ impl<S: Simd> Scheduler<'_, '_, S> {
             .lowest()
             .map_or(0, |next| next.pc.wrapping_sub(group.at.pc));
         if block.ticks > group.budget {
-            block = code.get(board, &leader, group.at, ONE_INSTRUCTION);
+            block = code.get(board, &leader, group.at, SHORTEST);
         } else if gap != 0 && gap < block.next.pc.wrapping_sub(group.at.pc) {
             block = code.get(board, &leader, group.at, gap);
         }

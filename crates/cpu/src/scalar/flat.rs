@@ -54,13 +54,22 @@ impl Flat {
             journal: Vec::new(),
             pinned: 0,
         };
-        Core {
-            board,
-            state: &mut state,
-        }
-        .reset();
-        state.journal.clear();
+        state.reset(board);
         state
+    }
+
+    /// Returns to power-on through the journal.
+    pub fn undo_all(&mut self, board: &Board) {
+        self.roll_back(&Mark {
+            slots: [0; Slot::STATE],
+            position: 0,
+        });
+        self.reset(board);
+    }
+
+    fn reset(&mut self, board: &Board) {
+        Core { board, state: self }.reset();
+        self.journal.clear();
     }
 
     #[inline]

@@ -33,9 +33,16 @@ impl<'b> Machine<'b> {
         }
     }
 
-    /// Starts again from newly made memory, trusting nothing that earlier runs recorded.
+    /// Starts again from newly made memory, trusting nothing that earlier runs recorded. Only where
+    /// that would fill many megabytes for each run are their stores undone instead.
     pub fn power_on(&mut self) {
-        self.state = Flat::at_power_on(self.board);
+        const MOST_FILLED: u64 = 4 << 20;
+        let filled = self.board.map.all.iter().filter(|span| span.fill != 0);
+        if filled.map(|span| u64::from(span.size)).sum::<u64>() > MOST_FILLED {
+            self.state.undo_all(self.board);
+        } else {
+            self.state = Flat::at_power_on(self.board);
+        }
     }
 
     /// Takes interrupts, makes delayed writes, and looks for a stop or the limit.
