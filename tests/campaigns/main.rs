@@ -6,6 +6,7 @@ mod causes;
 mod command_line;
 mod crosscheck;
 mod hardware;
+mod images;
 mod lies;
 mod models;
 mod pitfalls;

@@ -10,6 +10,8 @@ pub const MAX_DEBUG_BYTES: u64 = 1024 * MIB;
 /// For the image; and, apart from it, for all writes, confirmations and outputs together.
 pub const MAX_DATA_BYTES: u64 = 256 * MIB;
 
+/// The files of one `firmware`.
+pub const MAX_IMAGES: usize = 16;
 /// Loadable segments of an ELF file.
 pub const MAX_SEGMENTS: usize = 256;
 

@@ -19,7 +19,7 @@ pub enum ElfError {
     #[diagnostic(help("build the firmware again"))]
     Empty,
     #[error("is not an ELF file")]
-    #[diagnostic(help("name the file that the linker wrote, not a .bin or .hex made from it"))]
+    #[diagnostic(help("name the file that the linker wrote"))]
     NotElf,
     #[error("is truncated or damaged: {0}")]
     #[diagnostic(help("build or copy the file again"))]
@@ -81,11 +81,13 @@ impl Firmware {
         }
         let built_for = BuiltFor::read(&file)?;
         let (image, sections) = layout::read(&file)?;
-        let entry = file.entry() as u32;
+        let entry = Some(file.entry() as u32);
         let symbols = Symbols::read(&file, built_for.is_arm());
         // A Cortex-M with memory at zero has its vector table there.
         let code_at_zero = !built_for.is_arm() && sections.iter().any(|part| part.runs_code_at(0));
         let debug = debug::Sections::read(&file, code_at_zero)?;
+        let code = sections.iter().filter(|section| section.access.execute);
+        let debug = vec![(code.map(layout::Section::range).collect(), debug)];
         Ok(Self {
             built_for,
             entry,
@@ -93,6 +95,7 @@ impl Firmware {
             sections,
             symbols,
             debug,
+            knows_its_variables: true,
         })
     }
 }

@@ -1,5 +1,7 @@
 //! Turns addresses into what a person reads: function, source line and instruction.
 
+use std::ops::Range;
+
 use addr2line::Context;
 use gimli::Reader as _;
 use glitchwright_cpu::Cpu;
@@ -9,7 +11,7 @@ use super::{Firmware, Symbol, debug::Reader, disassembly::Disassembler, symbols:
 /// Caches what it has parsed, so keep one for many look-ups. It stays on its thread.
 pub struct Inspector<'a> {
     firmware: &'a Firmware,
-    dwarf: Option<Context<Reader>>,
+    dwarf: Vec<(&'a [Range<u64>], Context<Reader>)>,
     disassembler: Disassembler,
 }
 
@@ -33,7 +35,9 @@ impl Firmware {
     pub fn inspector(&self, cpu: Cpu) -> Inspector<'_> {
         Inspector {
             firmware: self,
-            dwarf: self.debug.context(),
+            dwarf: (self.debug.iter())
+                .filter_map(|(code, debug)| Some((code.as_slice(), debug.context()?)))
+                .collect(),
             disassembler: Disassembler::new(cpu),
         }
     }
@@ -47,7 +51,8 @@ impl Inspector<'_> {
             offset: symbol.map_or(0, |symbol| address - symbol.address),
             ..Location::default()
         };
-        let Some(dwarf) = &self.dwarf else {
+        let holds = |range: &Range<u64>| range.contains(&address.into());
+        let Some((_, dwarf)) = self.dwarf.iter().find(|(code, _)| code.iter().any(holds)) else {
             return location;
         };
         if let Ok(Some(source)) = dwarf.find_location(address.into()) {

@@ -25,6 +25,20 @@ pub(crate) struct Section {
 }
 
 impl Section {
+    pub(super) fn of_code(part: &Patch) -> Self {
+        Self {
+            name: String::new(),
+            address: part.address,
+            size: part.bytes.len() as u32,
+            access: Access {
+                read: true,
+                write: false,
+                execute: true,
+            },
+            offset: None,
+        }
+    }
+
     pub fn range(&self) -> Range<u64> {
         extent(self.address, self.size)
     }

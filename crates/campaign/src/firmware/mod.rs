@@ -4,16 +4,21 @@ mod attributes;
 mod debug;
 mod disassembly;
 mod elf;
+mod flat;
 mod inspector;
 mod layout;
+mod records;
 mod symbols;
+mod uf2;
 
-use std::fmt;
+use std::{fmt, ops::Range};
 
 use glitchwright_cpu::Patch;
 
 pub use attributes::BuiltFor;
 pub use elf::ElfError;
+pub use flat::ImageError;
+pub(crate) use flat::{FlatImage, Format};
 pub use inspector::{Inspector, Location};
 pub(crate) use layout::Section;
 pub(crate) use symbols::{Symbol, Symbols};
@@ -21,12 +26,15 @@ pub(crate) use symbols::{Symbol, Symbols};
 /// Immutable, so threads share it. Each of them makes its own [`Inspector`].
 pub struct Firmware {
     pub(crate) built_for: BuiltFor,
-    pub(crate) entry: u32,
+    pub(crate) entry: Option<u32>,
     /// At load addresses: ascending, not overlapping, not empty.
     pub(crate) image: Vec<Patch>,
     pub(crate) sections: Vec<Section>,
     pub(crate) symbols: Symbols,
-    debug: debug::Sections,
+    /// Without an ELF file, nothing says where they lie.
+    pub(crate) knows_its_variables: bool,
+    /// Of each ELF file, with the addresses of the code that it describes.
+    debug: Vec<(Vec<Range<u64>>, debug::Sections)>,
 }
 
 impl Firmware {
@@ -46,12 +54,41 @@ impl Firmware {
 
     /// The word that the image puts at a load address.
     pub(crate) fn word_at(&self, address: u32) -> Option<u32> {
-        self.image.iter().find_map(|patch| {
-            let offset = address.checked_sub(patch.address)?;
-            let bytes = patch.bytes.get(offset as usize..)?.first_chunk()?;
-            Some(u32::from_le_bytes(*bytes))
-        })
+        let bytes = bytes_at(&self.image, address).first_chunk()?;
+        Some(u32::from_le_bytes(*bytes))
     }
+
+    /// An address that both images load.
+    pub(crate) fn collision_with(&self, other: &Self) -> Option<u32> {
+        let starts_in = |one: &Self, other: &Self| {
+            let mut starts = one.image.iter().map(|patch| patch.address);
+            starts.find(|&start| !bytes_at(&other.image, start).is_empty())
+        };
+        starts_in(self, other).or_else(|| starts_in(other, self))
+    }
+
+    /// Named images that do not collide, as one. The first of them boots.
+    pub(crate) fn join(mut images: Vec<(&str, Self)>) -> Self {
+        let tables = images.iter_mut();
+        let tables = tables.map(|(name, image)| (*name, std::mem::take(&mut image.symbols)));
+        let symbols = Symbols::join(tables.collect());
+        let (_, mut joined) = images.remove(0);
+        for (_, image) in images {
+            joined.image.extend(image.image);
+            joined.sections.extend(image.sections);
+            joined.debug.extend(image.debug);
+        }
+        joined.image.sort_by_key(|patch| patch.address);
+        Self { symbols, ..joined }
+    }
+}
+
+/// From `address` to the end of the part of the image that holds it.
+fn bytes_at(image: &[Patch], address: u32) -> &[u8] {
+    let below = &image[..image.partition_point(|patch| patch.address <= address)];
+    (below.last())
+        .and_then(|patch| patch.bytes.get((address - patch.address) as usize..))
+        .unwrap_or_default()
 }
 
 impl fmt::Debug for Firmware {

@@ -1,7 +1,12 @@
 //! The symbol table, by name and by address.
 
-use std::{borrow::Cow, cmp::Reverse, collections::BTreeMap};
+use std::{
+    borrow::Cow,
+    cmp::Reverse,
+    collections::{BTreeMap, HashSet},
+};
 
+use itertools::Itertools;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolSection, elf, read::elf::SectionHeader};
 
 use super::elf::Elf;
@@ -10,6 +15,9 @@ use super::elf::Elf;
 pub(crate) struct Symbol {
     linker_name: String,
     demangled: Option<String>,
+    /// Such as `boot.elf:main`, if another image has a symbol of this name.
+    pub qualified: Option<String>,
+    pub is_function: bool,
     /// At run time, without the Thumb bit.
     pub address: u32,
     /// Zero when the file gives none.
@@ -20,6 +28,7 @@ pub(crate) struct Symbol {
     rank: (bool, bool, bool),
 }
 
+#[derive(Default)]
 pub(crate) struct Symbols {
     all: Vec<Symbol>,
     by_name: BTreeMap<String, Vec<usize>>,
@@ -29,7 +38,7 @@ pub(crate) struct Symbols {
 
 impl Symbol {
     pub fn name(&self) -> &str {
-        self.demangled.as_ref().unwrap_or(&self.linker_name)
+        (self.qualified.as_ref().or(self.demangled.as_ref())).unwrap_or(&self.linker_name)
     }
 
     /// Whether this is the function of that linker name, or a copy such as `name.constprop.0`.
@@ -72,6 +81,8 @@ impl Symbols {
             Some(Symbol {
                 linker_name: name.to_owned(),
                 demangled: demangle(name),
+                qualified: None,
+                is_function: kind == elf::STT_FUNC,
                 address: address as u32,
                 size: symbol.size() as u32,
                 section_end,
@@ -95,6 +106,36 @@ impl Symbols {
             by_name,
             by_address,
         }
+    }
+
+    /// The symbols of several images, each of which also answers to `image:name`.
+    pub(super) fn join(mut tables: Vec<(&str, Self)>) -> Self {
+        if tables.len() == 1 {
+            return tables.remove(0).1;
+        }
+        let names = tables.iter().flat_map(|(_, table)| table.by_name.keys());
+        let shared: HashSet<_> = names.duplicates().cloned().collect();
+        let mut joined = Self::default();
+        for (image, table) in tables {
+            let first = joined.all.len();
+            for (name, indices) in table.by_name {
+                for spelling in [format!("{image}:{name}"), name] {
+                    let known = joined.by_name.entry(spelling).or_default();
+                    known.extend(indices.iter().map(|index| first + index));
+                }
+            }
+            for mut symbol in table.all {
+                let name = symbol.name();
+                symbol.qualified = shared.contains(name).then(|| format!("{image}:{name}"));
+                joined.all.push(symbol);
+            }
+        }
+        joined.by_address = index_addresses(&joined.all);
+        joined
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Symbol> {
+        self.all.iter()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

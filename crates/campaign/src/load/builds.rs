@@ -5,15 +5,21 @@ use std::collections::HashMap;
 use super::{
     Problem,
     error::Checked,
-    schema::{self, File, List, Memory, Text, Value, each, span_of},
+    images,
+    schema::{self, File, Images, List, Memory, Text, Value, each, span_of},
     spelling,
 };
 use crate::limits::MAX_BUILDS;
 
+const OWN_FIRMWARE: &str = "a file with `[[build]]` tables, each of which names its own";
+
 /// `[target]` and `[[memory]]`, with what one build changes in them.
 pub(super) struct Target<'a> {
     pub build: Option<String>,
-    pub firmware: &'a Text,
+    pub firmware: &'a Images,
+    pub address: Option<&'a Value>,
+    pub symbols: Option<&'a Text>,
+    pub entry: Option<&'a Value>,
     pub cpu: Option<&'a Text>,
     pub memory: &'a List<Memory>,
     pub exceptions: Option<&'a Text>,
@@ -27,6 +33,9 @@ pub(super) fn targets(file: &File) -> Checked<Vec<Target<'_>>> {
     let target = |build, firmware| Target {
         build,
         firmware,
+        address: shared.and_then(|shared| shared.address.as_ref()),
+        symbols: shared.and_then(|shared| shared.symbols.as_ref()),
+        entry: shared.and_then(|shared| shared.entry.as_ref()),
         cpu: shared.and_then(|shared| shared.cpu.as_ref()),
         memory: &file.memory,
         exceptions: shared.and_then(|shared| shared.exceptions.as_ref()),
@@ -39,10 +48,9 @@ pub(super) fn targets(file: &File) -> Checked<Vec<Target<'_>>> {
     ) {
         (Some(firmware), None) => return Ok(vec![target(None, firmware)]),
         (Some(firmware), Some(_)) => {
-            let reason = "a file with `[[build]]` tables, each of which names its own";
             return Err(Problem::DoesNotApply {
                 key: "firmware",
-                reason,
+                reason: OWN_FIRMWARE,
             }
             .at(firmware.span()));
         }
@@ -62,6 +70,9 @@ pub(super) fn targets(file: &File) -> Checked<Vec<Target<'_>>> {
         let schema::Build {
             name,
             firmware,
+            address,
+            symbols,
+            entry,
             cpu,
             memory,
         } = build.into_inner();
@@ -80,12 +91,16 @@ pub(super) fn targets(file: &File) -> Checked<Vec<Target<'_>>> {
             return Err(problem.at(name.span()).and(first, "the first"));
         }
         let target = target(Some(spelling::name(name)?), firmware);
+        images::refuse_image_keys(target.address, target.symbols, OWN_FIRMWARE)?;
         let memory = if memory.is_some() {
             memory
         } else {
             target.memory
         };
         targets.push(Target {
+            address: address.as_ref(),
+            symbols: symbols.as_ref(),
+            entry: entry.as_ref().or(target.entry),
             cpu: cpu.as_ref().or(target.cpu),
             memory,
             ..target

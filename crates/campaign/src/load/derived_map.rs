@@ -43,7 +43,29 @@ const READ_WRITE: Access = Access {
 
 type Area = (Range<u64>, Access);
 
-pub(super) fn regions(firmware: &Firmware, reset: u32) -> Vec<Region> {
+/// What one image tells of its RAM, apart from its sections.
+pub(super) struct Layout {
+    stack_symbol: Option<u64>,
+    knows_its_variables: bool,
+}
+
+impl Layout {
+    pub fn of(image: &Firmware) -> Self {
+        let mut tops = (STACK_SYMBOLS.iter())
+            .flat_map(|name| image.symbols.named(name))
+            .map(|symbol| u64::from(symbol.address) + u64::from(symbol.size));
+        Self {
+            stack_symbol: tops.find(|top| (1..=1 << 32).contains(top)),
+            knows_its_variables: image.knows_its_variables,
+        }
+    }
+}
+
+/// `images` are those that `firmware` was joined from, each with where it starts.
+pub(super) fn regions(
+    firmware: &Firmware,
+    images: impl Iterator<Item = (Layout, Option<u32>)>,
+) -> Vec<Region> {
     let running = firmware
         .sections
         .iter()
@@ -53,8 +75,20 @@ pub(super) fn regions(firmware: &Firmware, reset: u32) -> Vec<Region> {
         (start..start + patch.bytes.len() as u64, READ)
     });
     let mut areas: Vec<Area> = running.chain(loaded).collect();
-    if let Some(top) = stack_top(firmware, reset) {
-        areas.push((stack(top, &areas), READ_WRITE));
+    for (layout, start) in images {
+        let table = start.filter(|_| firmware.built_for.is_arm());
+        let from_table = table
+            .and_then(|table| firmware.word_at(table))
+            .filter(|&top| top > 0);
+        if let Some(top) = from_table.map(u64::from).or(layout.stack_symbol) {
+            // Variables that nothing tells of are likely at the bottom of the stack's RAM.
+            let depth = if layout.knows_its_variables {
+                LONE_STACK
+            } else {
+                BANK
+            };
+            areas.push((stack(top, depth, &areas), READ_WRITE));
+        }
     }
     let regions = merge(areas).into_iter().map(|(range, access)| Region {
         start: range.start as u32,
@@ -66,20 +100,9 @@ pub(super) fn regions(firmware: &Firmware, reset: u32) -> Vec<Region> {
     regions.collect()
 }
 
-fn stack_top(firmware: &Firmware, reset: u32) -> Option<u64> {
-    let from_table = firmware
-        .word_at(reset)
-        .filter(|_| firmware.built_for.is_arm());
-    let from_symbols = (STACK_SYMBOLS.iter())
-        .flat_map(|name| firmware.symbols.named(name))
-        .map(|symbol| u64::from(symbol.address) + u64::from(symbol.size));
-    let mut tops = from_table.map(u64::from).into_iter().chain(from_symbols);
-    tops.find(|top| (1..=1 << 32).contains(top))
-}
-
-fn stack(top: u64, areas: &[Area]) -> Range<u64> {
+fn stack(top: u64, depth: u64, areas: &[Area]) -> Range<u64> {
     let below = areas.iter().filter(|(range, _)| range.start < top);
-    let lone = top.saturating_sub(LONE_STACK).max((top - 1) / BANK * BANK);
+    let lone = top.saturating_sub(depth).max((top - 1) / BANK * BANK);
     let bottom = match below.max_by_key(|(range, access)| (range.end, access.write)) {
         Some((range, access)) if access.write && top - range.start <= WIDEST_RAM => range.start,
         Some((range, _)) => lone.max(range.end.min(top - 1)),

@@ -11,7 +11,6 @@ use sha2::{Digest, Sha256};
 
 use super::{Problem, error::Checked, schema::Text};
 use crate::{
-    firmware::Firmware,
     limits::{MAX_CAMPAIGN_FILE_BYTES, MAX_FILE_BYTES},
     plan::Input,
 };
@@ -66,16 +65,6 @@ impl<'a> Files<'a> {
                 Err(Problem::NotUtf8 { path, line })
             }
         }
-    }
-
-    pub fn firmware(&mut self, name: &Text) -> Checked<Firmware> {
-        Firmware::parse(&self.bytes(name)?).map_err(|cause| {
-            Problem::Firmware {
-                name: name.to_string(),
-                cause,
-            }
-            .at(name.span())
-        })
     }
 
     pub fn bytes(&mut self, name: &Text) -> Checked<Vec<u8>> {

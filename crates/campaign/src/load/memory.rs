@@ -7,19 +7,15 @@ use glitchwright_cpu::{Access, Region};
 use super::{
     Problem,
     builds::Target,
-    derived_map,
     error::Checked,
     place::aligned,
     schema::{Memory, each},
     spelling,
 };
-use crate::{
-    firmware::Firmware,
-    limits::{MAX_FILLED_BYTES, MAX_MEMORY_BYTES, MAX_REGIONS},
-};
+use crate::limits::{MAX_FILLED_BYTES, MAX_MEMORY_BYTES, MAX_REGIONS};
 
 /// The regions of the file, or those derived from the firmware if it has none. Ascending.
-pub(super) fn regions(target: &Target, firmware: &Firmware, reset: u32) -> Checked<Vec<Region>> {
+pub(super) fn regions(target: &Target, derived: Vec<Region>) -> Checked<Vec<Region>> {
     let mut regions = Vec::new();
     for memory in each(target.memory) {
         let memory = memory.into_inner();
@@ -27,7 +23,7 @@ pub(super) fn regions(target: &Target, firmware: &Firmware, reset: u32) -> Check
     }
     if regions.is_empty() {
         let span = target.firmware.span();
-        let derived = derived_map::regions(firmware, reset).into_iter();
+        let derived = derived.into_iter();
         regions.extend(derived.map(|region| (region, span.clone(), span.clone())));
     }
     check_totals(

@@ -7,6 +7,7 @@ mod error;
 mod faults;
 mod files;
 mod hardware;
+mod images;
 mod memory;
 mod place;
 mod problem;
@@ -121,10 +122,14 @@ fn check(
     target: &Target,
     mut files: Files,
 ) -> Checked<Plan> {
-    let firmware = files.firmware(target.firmware)?;
-    let cpu = target::cpu(target, &firmware)?;
-    let reset = target::reset(target, &firmware)?;
-    let regions = memory::regions(target, &firmware, reset)?;
+    let images::Loaded {
+        firmware,
+        name: firmware_name,
+        cpu,
+        reset,
+        derived_map,
+    } = images::load(target, &mut files)?;
+    let regions = memory::regions(target, derived_map)?;
     let hardware = hardware::check(file, &firmware)?;
 
     // The oracle can look at a register as it looks at memory.
@@ -222,7 +227,7 @@ fn check(
         faults,
         scope,
         firmware: Arc::new(firmware),
-        firmware_name: target.firmware.get_ref().clone(),
+        firmware_name,
         source: source.clone(),
         inputs: files.into_inputs(),
     })

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use glitchwright_cpu::{Cpu, Region, Register};
+use itertools::Itertools;
 use toml::Spanned;
 
 use super::{
@@ -83,7 +84,7 @@ fn resolve_text(firmware: &Firmware, text: &str) -> Result<Place, Problem> {
     };
     let (start, size) = match base.chars().next() {
         None => return Err(malformed()),
-        Some('0'..='9') => (number(base)?, 0),
+        Some('0'..='9') if !base.contains(':') => (number(base)?, 0),
         Some(_) => symbol(firmware, base).map(|(address, size)| (address.into(), size))?,
     };
     let inside = u32::try_from(offset).ok().filter(|&offset| offset < size);
@@ -106,6 +107,18 @@ fn symbol(firmware: &Firmware, name: &str) -> Result<(u32, u32), Problem> {
             name: name.to_owned(),
             suggestion: Suggestion::among_symbols(name, symbols.names()),
         }),
+        several
+            if several.iter().all(|it| it.qualified.is_some())
+                && several.iter().map(|it| it.name()).all_unique() =>
+        {
+            Err(Problem::SharedSymbol {
+                name: name.to_owned(),
+                spellings: several
+                    .iter()
+                    .map(|it| format!("`{}`", it.name()))
+                    .join(" or "),
+            })
+        }
         several => Err(Problem::AmbiguousSymbol {
             name: name.to_owned(),
             addresses: several.iter().map(|symbol| symbol.address).collect(),

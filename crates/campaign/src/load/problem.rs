@@ -6,7 +6,7 @@ use glitchwright_cpu::Cpu;
 use miette::Diagnostic;
 
 use super::{suggest::Suggestion, syntax::FORMAT};
-use crate::firmware::{BuiltFor, ElfError};
+use crate::firmware::{BuiltFor, ElfError, ImageError};
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
 #[non_exhaustive]
@@ -24,7 +24,9 @@ pub enum Problem {
     #[diagnostic(help("check that this is the right file"))]
     FileTooLarge { path: PathBuf, limit: u64 },
     #[error("`{}` is an ELF file, not a campaign file", .0.display())]
-    #[diagnostic(help("write a campaign file that names it as `firmware` under `[target]`"))]
+    #[diagnostic(help(
+        "`glitchwright init` writes a campaign file that names it as `firmware` under `[target]`"
+    ))]
     FirmwareAsCampaign(PathBuf),
     #[error("`{}` is not UTF-8 text, from line {line} on", path.display())]
     #[diagnostic(help("save the campaign file as UTF-8"))]
@@ -32,6 +34,9 @@ pub enum Problem {
     #[error("`{name}` {cause}")]
     #[diagnostic(forward(cause))]
     Firmware { name: String, cause: ElfError },
+    #[error("`{name}` {cause}")]
+    #[diagnostic(forward(cause))]
+    Image { name: String, cause: ImageError },
 
     // Syntax
     #[error("this is not valid TOML: {0}")]
@@ -156,6 +161,9 @@ pub enum Problem {
     #[error("the firmware has {} symbols named `{name}`", addresses.len())]
     #[diagnostic(help("give the address of the one you mean: {}", hex_list(addresses)))]
     AmbiguousSymbol { name: String, addresses: Vec<u32> },
+    #[error("several images have a symbol named `{name}`")]
+    #[diagnostic(help("say which you mean: {spellings}"))]
+    SharedSymbol { name: String, spellings: String },
     #[error("`{0}` lies outside the address space")]
     #[diagnostic(help("addresses run from 0 to 0xffffffff"))]
     NoSuchAddress(String),

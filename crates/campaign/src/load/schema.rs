@@ -11,6 +11,7 @@ use toml::Spanned;
 pub type Text = Spanned<String>;
 pub type Value = Spanned<Scalar>;
 pub type List<T> = Option<Spanned<OneOrMany<T>>>;
+pub type Images = Spanned<OneOrMany<Either<Image>>>;
 pub type Stops = Spanned<BTreeMap<Text, List<Either<StopTable>>>>;
 
 #[derive(Deserialize)]
@@ -45,11 +46,23 @@ pub struct File {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "one `[target]` table")]
 pub struct Target {
-    pub firmware: Option<Text>,
+    pub firmware: Option<Images>,
+    pub address: Option<Value>,
+    pub symbols: Option<Text>,
+    pub entry: Option<Value>,
     pub cpu: Option<Text>,
     pub exceptions: Option<Text>,
     pub unaligned: Option<Text>,
     pub vector_table: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Image {
+    pub file: Text,
+    pub address: Option<Value>,
+    pub symbols: Option<Text>,
+    pub name: Option<Text>,
 }
 
 #[derive(Deserialize)]
@@ -73,7 +86,10 @@ pub struct Oracle {
 #[serde(deny_unknown_fields, expecting = "a `[[build]]` table")]
 pub struct Build {
     pub name: Text,
-    pub firmware: Text,
+    pub firmware: Images,
+    pub address: Option<Value>,
+    pub symbols: Option<Text>,
+    pub entry: Option<Value>,
     pub cpu: Option<Text>,
     pub memory: List<Memory>,
 }

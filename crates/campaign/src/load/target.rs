@@ -1,6 +1,7 @@
 //! The `[target]` table: which CPU runs the firmware, and where it starts.
 
 use glitchwright_cpu::{Cpu, Exceptions, Unaligned};
+use toml::Spanned;
 
 use super::{
     Problem,
@@ -11,7 +12,7 @@ use super::{
     spelling,
     suggest::Suggestion,
 };
-use crate::firmware::Firmware;
+use crate::firmware::{BuiltFor, Firmware};
 
 /// From CMSIS, the vendors' start-up files, cortex-m-rt, Zephyr, libopencm3 and picolibc.
 const VECTOR_SECTIONS: [&str; 6] = [
@@ -34,27 +35,33 @@ const VECTOR_SYMBOLS: [&str; 9] = [
     "__interrupt_vector",
 ];
 
-pub(super) fn cpu(target: &Target, firmware: &Firmware) -> Checked<Cpu> {
-    let built_for = &firmware.built_for;
-    let Some(suitable) = built_for.cpu().or_else(|| built_for.least_cpu()) else {
-        return Err(Problem::CpuNotEmulated(built_for.clone()).at(target.firmware.span()));
-    };
-    let Some(name) = target.cpu else {
-        return (built_for.cpu())
-            .ok_or_else(|| Problem::CpuUnstated(suitable).at(target.firmware.span()));
-    };
-    let named = named_cpu(name)?;
-    if !built_for.runs_on(named) {
-        let problem = Problem::WrongCpu {
-            built_for: built_for.clone(),
-            named,
-            suitable,
+/// The CPU that runs all the ELF files. `None` if there is none of them and no `cpu`.
+pub(super) fn cpu(target: &Target, files: &[Spanned<&BuiltFor>]) -> Checked<Option<Cpu>> {
+    let suits_all = |cpu: &Cpu| files.iter().all(|file| file.get_ref().runs_on(*cpu));
+    let stated = || files.iter().filter_map(|file| file.get_ref().cpu());
+    let named = target.cpu.map(named_cpu).transpose()?;
+    let chosen = named.or(stated().find(suits_all)).or(stated().next());
+    for file in files {
+        let built_for = *file.get_ref();
+        let Some(suitable) = built_for.cpu().or_else(|| built_for.least_cpu()) else {
+            return Err(Problem::CpuNotEmulated(built_for.clone()).at(file.span()));
         };
-        return Err(problem
-            .at(name.span())
-            .and(target.firmware.span(), &format!("built for {built_for}")));
+        let named = chosen.ok_or_else(|| Problem::CpuUnstated(suitable).at(file.span()))?;
+        if !built_for.runs_on(named) {
+            let problem = Problem::WrongCpu {
+                built_for: built_for.clone(),
+                named,
+                suitable,
+            };
+            return Err(match target.cpu {
+                Some(name) => {
+                    (problem.at(name.span())).and(file.span(), &format!("built for {built_for}"))
+                }
+                None => problem.at(file.span()),
+            });
+        }
     }
-    Ok(named)
+    Ok(chosen)
 }
 
 fn named_cpu(text: &Text) -> Checked<Cpu> {
@@ -98,31 +105,41 @@ pub(super) fn unaligned(target: &Target, cpu: Cpu) -> Checked<Unaligned> {
     }
 }
 
-/// The vector table's address on Cortex-M, and the entry point on RV32.
-pub(super) fn reset(target: &Target, firmware: &Firmware) -> Checked<u32> {
-    match (target.vector_table, firmware.built_for.is_arm()) {
-        (None, false) => Ok(firmware.entry),
-        (None, true) => {
-            find_vector_table(firmware).map_err(|problem| problem.at(target.firmware.span()))
-        }
-        (Some(value), false) => {
-            let reason = "RV32, which starts at the ELF file's entry point";
-            Err(Problem::DoesNotApply {
-                key: "vector_table",
-                reason,
-            }
-            .at(value.span()))
-        }
-        (Some(value), true) => {
-            let address = place::resolve(firmware, &borrow(value))?.address;
-            place::aligned("the vector table's address", address, 4)
-                .map_err(|problem| problem.at(value.span()))
-        }
+/// What the campaign file gives: `vector_table` on Cortex-M, and `entry` on RV32.
+pub(super) fn stated_start(target: &Target, firmware: &Firmware) -> Checked<Option<u32>> {
+    let (value, other, key, reason) = if firmware.built_for.is_arm() {
+        (
+            target.vector_table,
+            target.entry,
+            "entry",
+            "Cortex-M, which starts from its `vector_table`",
+        )
+    } else {
+        (
+            target.entry,
+            target.vector_table,
+            "vector_table",
+            "RV32, which starts at its `entry`",
+        )
+    };
+    if let Some(other) = other {
+        return Err(Problem::DoesNotApply { key, reason }.at(other.span()));
     }
+    let Some(value) = value else { return Ok(None) };
+    let address = place::resolve(firmware, &borrow(value))?.address;
+    if firmware.built_for.is_arm() {
+        place::aligned("the vector table's address", address, 4)
+            .map_err(|problem| problem.at(value.span()))?;
+    }
+    Ok(Some(address))
 }
 
-fn find_vector_table(firmware: &Firmware) -> Result<u32, Problem> {
+/// What one image tells of the same. If nothing, the error is the address where it begins.
+pub(super) fn own_start(firmware: &Firmware) -> Result<u32, u32> {
     let lowest = firmware.image[0].address;
+    if !firmware.built_for.is_arm() {
+        return firmware.entry.ok_or(lowest);
+    }
     let sections = (firmware.sections.iter())
         .filter(|section| VECTOR_SECTIONS.contains(&section.name.as_str()))
         .map(|section| section.address);
@@ -134,14 +151,13 @@ fn find_vector_table(firmware: &Firmware) -> Result<u32, Problem> {
         candidates.filter_map(|address| Some((address, reset_handler(firmware, address)?)));
     // A header's second word can look like an address, but hardly like that of a function.
     let is_function = |handler| {
-        handler == firmware.entry & !1
+        firmware.entry.is_some_and(|entry| entry & !1 == handler)
             || firmware
                 .symbol_at(handler)
                 .is_some_and(|(_, offset)| offset == 0)
     };
     let best = tables.min_by_key(|&(_, handler)| !is_function(handler));
-    best.map(|(address, _)| address)
-        .ok_or(Problem::NoVectorTable(lowest))
+    best.map(|(address, _)| address).ok_or(lowest)
 }
 
 /// A vector table holds a stack pointer, then the address of Thumb code outside these two words.
@@ -173,6 +189,9 @@ pub(super) fn check_mapped(target: &Target, places: &Places, reset: u32) -> Chec
             let span = target.vector_table.map_or(span, |value| value.span());
             places.check_mapped("the vector table", reset, 8, span)
         }
-        Cpu::RiscV(_) => places.check_executable("the firmware's entry point", reset, span),
+        Cpu::RiscV(_) => {
+            let span = target.entry.map_or(span, |value| value.span());
+            places.check_executable("the firmware's entry point", reset, span)
+        }
     }
 }

@@ -34,7 +34,8 @@ fn other_kinds_of_file() {
     let data_load_address = PROGRAM_HEADERS + 32 + 12;
     for (bytes, message, help) in [
         (Vec::new(), "`changed.elf` is empty", "build"),
-        (b":020000040800F2\n".to_vec(), "is not an ELF file", ".hex"),
+        (b":020000040800F2\n".to_vec(), "has no end record", "copy the file again"),
+        (b"<html>".to_vec(), "is not an ELF file", "the linker"),
         (read(arm).unwrap()[..10].to_vec(), "truncated", "copy the file again"),
         (read(arm).unwrap()[..5000].to_vec(), "truncated", "copy the file again"),
         (changed(riscv, 4, &[2]), "64-bit RISC-V", "-march=rv32"),
