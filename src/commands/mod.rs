@@ -3,9 +3,11 @@
 mod crosscheck;
 mod demo;
 mod extent;
+mod init;
 mod replay;
 mod run;
 mod study;
+mod trace;
 
 use crate::exit::{Failure, Status};
 
@@ -13,6 +15,10 @@ use crate::exit::{Failure, Status};
 pub enum Command {
     /// Find real bypasses in a built-in secure-boot verifier, on Cortex-M3 and RV32I
     Demo(demo::Demo),
+    /// Write a first campaign file for your firmware
+    Init(init::Init),
+    /// Show a run by function, source line or instruction, with its peripheral accesses
+    Trace(trace::Trace),
     /// Try every fault of a campaign and report the exploitable ones
     Run(run::Run),
     /// Show how one faulted run leaves the golden run and reaches its end
@@ -27,6 +33,8 @@ impl Command {
     pub fn execute(self) -> Result<Status, Failure> {
         match self {
             Self::Demo(command) => command.execute(),
+            Self::Init(command) => command.execute(),
+            Self::Trace(command) => command.execute(),
             Self::Run(command) => command.execute(),
             Self::Replay(command) => command.execute(),
             Self::Study(command) => command.execute(),

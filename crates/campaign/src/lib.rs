@@ -16,6 +16,7 @@ pub mod replay;
 mod safety;
 pub mod search;
 mod subject;
+pub mod trace;
 mod tracker;
 
 pub use campaign::{Campaign, UnknownVector};

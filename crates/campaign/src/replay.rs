@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use glitchwright_cpu::{End, Machine, Patch, Register};
+use glitchwright_cpu::{End, Machine, Patch};
 use glitchwright_results::replay::{AppliedFault, Departure, Difference, Replay, Stay, Step};
 
 use crate::{Fault, Faults, Model, NotApplied, Subject, Verdict, firmware::Inspector};
@@ -164,21 +164,7 @@ impl Narrator<'_> {
     }
 
     fn registers(&self) -> Vec<(&'static str, u32)> {
-        let cpu = self.subject.plan.setup.cpu;
-        let registers = Register::all(cpu).filter(|&register| register != Register::Pc);
-        registers
-            .map(|register| (register.name(cpu), self.machine.register(register)))
-            .collect()
-    }
-
-    fn ending(&self, end: End) -> String {
-        match end {
-            End::Stop(stop) => format!("stop `{}`", self.subject.plan.stops[stop].name),
-            End::Limit | End::Loop => "the limit, with no stop".to_owned(),
-            End::Fault => "a fault exception".to_owned(),
-            End::Lockup => "a lockup: no handler can run".to_owned(),
-            End::Unsupported(what) => format!("{what}, which is not modelled"),
-        }
+        crate::describe::registers(&self.machine, self.subject.plan.setup.cpu)
     }
 
     fn difference(&self, name: String, expected: &Patch) -> Option<Difference> {
@@ -222,9 +208,9 @@ impl Narrator<'_> {
             vector: vector.name.clone(),
             last_steps: self.recent.iter().map(|&step| self.step_at(step)).collect(),
             exception: fault.map(|fault| (self.step_at((fault.tick, fault.pc)), fault.to_string())),
-            ending: self.ending(end),
+            ending: plan.ending(end),
             ticks: self.machine.tick(),
-            golden: (self.ending(End::Stop(vector.expect)), golden.length()),
+            golden: (plan.ending(End::Stop(vector.expect)), golden.length()),
             memory: confirm
                 .chain(outputs)
                 .filter_map(|(name, patch)| self.difference(name, patch))

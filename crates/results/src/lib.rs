@@ -9,6 +9,7 @@ mod finding;
 mod outcome;
 mod outcome_row;
 pub mod replay;
+pub mod trace;
 
 pub use address::Address;
 pub use campaign::{

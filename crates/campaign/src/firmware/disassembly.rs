@@ -58,6 +58,33 @@ impl Disassembler {
         }
     }
 
+    /// Whether the first jump in `code`, calls apart, always goes back into it.
+    pub fn is_endless(&self, start: u32, code: &[u8]) -> bool {
+        const MOST_INSTRUCTIONS: usize = 32;
+        let Ok(decoded) = self
+            .capstone
+            .disasm_count(code, start.into(), MOST_INSTRUCTIONS)
+        else {
+            return false;
+        };
+        for instruction in decoded.iter() {
+            let name = instruction.mnemonic().unwrap_or_default();
+            let name = name.trim_start_matches("c.").trim_end_matches(".w");
+            let operands = instruction.op_str().unwrap_or_default();
+            let last = operands.rsplit(' ').next().unwrap_or_default();
+            match (name, self.branch_target(instruction, last)) {
+                ("b" | "j", Some(target)) => {
+                    return target >= start && u64::from(target) <= instruction.address();
+                }
+                ("bl" | "jal", _) => {}
+                ("bx" | "ret" | "jr" | "mret", _) | (_, Some(_)) => return false,
+                _ if operands.ends_with("pc}") || operands.starts_with("pc") => return false,
+                _ => {}
+            }
+        }
+        false
+    }
+
     /// No Cortex-M has these, and Capstone would show erased flash as one of them.
     fn is_neon(&self, bytes: &[u8]) -> bool {
         match (self.cpu, bytes) {

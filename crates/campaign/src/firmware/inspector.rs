@@ -67,6 +67,13 @@ impl Inspector<'_> {
         location
     }
 
+    /// Whether a function runs straight into a loop that has no way out.
+    pub(crate) fn is_endless(&self, function: &Symbol) -> bool {
+        let code = super::bytes_at(&self.firmware.image, function.address);
+        let code = &code[..code.len().min(function.size as usize)];
+        self.disassembler.is_endless(function.address, code)
+    }
+
     /// The instruction at the start of `bytes`, such as `bne 0x1a4 <check+0x20>`, or `.inst 0x…`.
     /// An instruction in an IT block is shown without the block's condition.
     pub fn disassemble(&self, address: u32, bytes: &[u8]) -> String {

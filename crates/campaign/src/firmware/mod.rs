@@ -52,6 +52,12 @@ impl Firmware {
         })
     }
 
+    /// The label, or the address where no symbol holds it.
+    pub(crate) fn place(&self, address: u32) -> String {
+        self.label(address)
+            .unwrap_or_else(|| format!("{address:#010x}"))
+    }
+
     /// The word that the image puts at a load address.
     pub(crate) fn word_at(&self, address: u32) -> Option<u32> {
         let bytes = bytes_at(&self.image, address).first_chunk()?;

@@ -61,12 +61,7 @@ impl GoldenRun {
 
 pub(crate) fn record(plan: &Plan, vector: &Vector) -> Result<Recorded, Box<ControlError>> {
     let board = Board::new(&plan.setup, &harness(plan, vector));
-    let limit = plan
-        .faults
-        .max_instructions
-        .unwrap_or(u32::MAX)
-        .min(MAX_GOLDEN_TICKS);
-    let mut machine = Machine::new(&board, limit);
+    let mut machine = Machine::new(&board, limit(plan));
     // The fast pass gives the length, which spaces the rungs and bounds the slow pass.
     let end = machine.finish();
     let (length, final_pc, fault) = (machine.tick(), machine.pc(), machine.first_fault());
@@ -131,7 +126,12 @@ pub(crate) fn record(plan: &Plan, vector: &Vector) -> Result<Recorded, Box<Contr
     })
 }
 
-fn harness(plan: &Plan, vector: &Vector) -> Harness {
+pub(crate) fn limit(plan: &Plan) -> u32 {
+    let stated = plan.faults.max_instructions;
+    stated.unwrap_or(u32::MAX).min(MAX_GOLDEN_TICKS)
+}
+
+pub(crate) fn harness(plan: &Plan, vector: &Vector) -> Harness {
     let models = &plan.faults.models;
     let mut harness = Harness {
         devices: safety::devices(plan, vector),
@@ -188,7 +188,5 @@ fn harness(plan: &Plan, vector: &Vector) -> Harness {
 
 /// `check+0x20`, or the address where no symbol holds it.
 fn place(plan: &Plan, address: u32) -> String {
-    plan.firmware
-        .label(address)
-        .unwrap_or_else(|| format!("{address:#010x}"))
+    plan.firmware.place(address)
 }

@@ -8,6 +8,7 @@ mod faults;
 mod files;
 mod hardware;
 mod images;
+mod init;
 mod memory;
 mod place;
 mod problem;
@@ -27,6 +28,7 @@ use itertools::Itertools;
 use miette::NamedSource;
 
 pub use error::LoadError;
+pub use init::draft;
 pub use problem::Problem;
 
 use crate::plan::Plan;

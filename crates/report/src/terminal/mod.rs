@@ -8,11 +8,13 @@ mod findings;
 mod heat;
 mod replay;
 pub mod style;
+mod trace;
 
 pub use campaign::{Conclusion, Preamble};
 pub use crosscheck::Agreement;
 pub use estimate::Forecast;
 pub use replay::Story;
+pub use trace::Traced;
 
 /// Prose is wrapped at this many columns.
 const WIDTH: usize = 96;

@@ -1,0 +1,342 @@
+//! Follows one run tick by tick, however it ends.
+
+mod calls;
+mod notes;
+
+use std::ops::{ControlFlow, Range};
+
+use glitchwright_cpu::{Board, Cpu, End, Machine, MemoryAccess, Register};
+use glitchwright_results::{
+    Address, Instruction,
+    trace::{Entry, Event, Ticks},
+};
+use rustc_hash::FxHashMap;
+
+use crate::{
+    Fault, Faults, NotApplied, Subject,
+    firmware::Inspector,
+    golden,
+    plan::{Plan, Vector, Write},
+};
+use calls::Calls;
+use notes::Notes;
+
+/// The Peripheral region and the Private Peripheral Bus of the Cortex-M address map.
+const ARM_PERIPHERALS: [Range<u32>; 2] = [0x4000_0000..0x6000_0000, 0xe000_0000..0xe010_0000];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// A call tree with this many levels.
+    Functions(usize),
+    Lines,
+    Instructions,
+}
+
+pub struct View<'a> {
+    pub detail: Detail,
+    pub ticks: Range<u32>,
+    /// Takes each entry as it is made, and can end the trace.
+    pub show: &'a mut dyn FnMut(Entry) -> ControlFlow<()>,
+}
+
+struct Tracer<'a, 'v> {
+    plan: &'a Plan,
+    machine: Machine<'a>,
+    view: View<'v>,
+    inspector: Inspector<'a>,
+    calls: Calls<'a>,
+    /// The declared registers, with the names of those that have one.
+    registers: FxHashMap<u32, Option<String>>,
+    unread: Vec<&'a Write>,
+    /// By address, for its source line.
+    described: FxHashMap<u32, Instruction>,
+    line: Option<(Ticks, Instruction)>,
+    /// Those of the current line or instruction.
+    notes: Notes,
+    accesses: Notes,
+    is_cut_short: bool,
+}
+
+impl<'a> AsMut<Machine<'a>> for Tracer<'a, '_> {
+    fn as_mut(&mut self) -> &mut Machine<'a> {
+        &mut self.machine
+    }
+}
+
+impl Plan {
+    /// The run of a vector with no fault. An endless loop is followed until it is proven.
+    pub fn trace(&self, vector: &Vector, view: View<'_>) {
+        let board = Board::new(&self.setup, &golden::harness(self, vector));
+        let mut machine = Machine::new(&board, golden::limit(self));
+        let end = machine.finish();
+        let last = if end == End::Loop {
+            machine.tick()
+        } else {
+            u32::MAX
+        };
+        machine.power_on();
+        let mut tracer = Tracer::new(self, vector, machine, view);
+        let end = tracer.run_to(last).err().unwrap_or(end);
+        tracer.conclude(end);
+    }
+}
+
+impl Subject<'_> {
+    pub fn trace(&self, faults: &Faults, view: View<'_>) -> Result<(), NotApplied> {
+        let mut tracer = Tracer::new(self.plan, self.vector, self.machine(), view);
+        let continues = match faults.apply_with(&mut tracer, Tracer::run_to, Tracer::strike) {
+            Err(_) if tracer.is_cut_short => Err(End::Limit),
+            applied => applied?,
+        };
+        let end = continues.and_then(|()| tracer.run_to(u32::MAX)).err();
+        tracer.conclude(end.unwrap_or(End::Limit));
+        Ok(())
+    }
+}
+
+impl<'a, 'v> Tracer<'a, 'v> {
+    fn new(plan: &'a Plan, vector: &'a Vector, machine: Machine<'a>, view: View<'v>) -> Self {
+        let hardware = &plan.hardware;
+        let all = hardware
+            .registers()
+            .into_iter()
+            .map(|it| (it.address, None));
+        let named = (hardware.console.uart.iter().map(|&at| (at, "uart")))
+            .chain(
+                hardware
+                    .watchdog
+                    .iter()
+                    .map(|it| (it.feed.address, "watchdog")),
+            )
+            .chain(
+                hardware
+                    .inputs
+                    .iter()
+                    .map(|it| (it.address, it.name.as_str())),
+            )
+            .chain(
+                hardware
+                    .outputs
+                    .iter()
+                    .map(|it| (it.address, it.name.as_str())),
+            );
+        Self {
+            plan,
+            view,
+            inspector: plan.firmware.inspector(plan.setup.cpu),
+            calls: Calls::new(&plan.firmware, machine.pc()),
+            machine,
+            registers: all
+                .chain(named.map(|(at, name)| (at, Some(name.to_owned()))))
+                .collect(),
+            unread: vector.writes.iter().collect(),
+            described: FxHashMap::default(),
+            line: None,
+            notes: Notes::default(),
+            accesses: Notes::default(),
+            is_cut_short: false,
+        }
+    }
+
+    fn run_to(&mut self, tick: u32) -> Result<(), End> {
+        loop {
+            let before = self.machine.pc();
+            let arrived = self.machine.arrive();
+            if self.machine.pc() != before {
+                self.calls.call(self.machine.pc(), before);
+            }
+            arrived?;
+            self.is_cut_short |= self.machine.tick() >= self.view.ticks.end;
+            if self.is_cut_short {
+                return Err(End::Limit);
+            }
+            if self.machine.tick() >= tick {
+                return Ok(());
+            }
+            self.take(None)?;
+        }
+    }
+
+    fn strike(&mut self, fault: Fault) -> Result<(), End> {
+        self.take(Some(fault))
+    }
+
+    /// Takes the tick that the machine has arrived at, or all those of a fault.
+    fn take(&mut self, fault: Option<Fault>) -> Result<(), End> {
+        let (tick, pc) = (self.machine.tick(), self.machine.pc());
+        let next = pc.wrapping_add(self.machine.instruction_length());
+        let (link, had_faulted) = (self.link(), self.machine.first_fault().is_some());
+        let is_shown = tick >= self.view.ticks.start;
+        let before = (is_shown && self.view.detail == Detail::Instructions)
+            .then(|| (self.inspector.describe(&self.machine, pc), self.values()));
+
+        let mut accesses = Vec::new();
+        let continues = match fault {
+            Some(fault) => fault.model.apply(&mut self.machine),
+            None => self
+                .machine
+                .step_watching(&mut |access| accesses.push(access)),
+        };
+        let mut events = Vec::from_iter(fault.map(|it| (Event::Injected(it.to_string()), 0)));
+        for access in accesses {
+            self.notice(access, &mut events);
+        }
+        let raised = self.machine.first_fault().filter(|_| !had_faulted);
+        events.extend(raised.map(|raised| (Event::Exception(raised.to_string()), 0)));
+
+        if let Some((instruction, values)) = before {
+            let changes = self.values().into_iter().zip(values);
+            let changes = changes
+                .filter_map(|(new, old)| (new != old).then_some(new))
+                .collect();
+            self.show(Entry::Step {
+                tick,
+                instruction,
+                changes,
+            });
+        }
+        if is_shown {
+            self.record(tick, pc, &events);
+        }
+
+        let target = self.machine.pc();
+        // A call in a loop leaves the link register as it was, so then its encoding must tell.
+        let is_linked = self.link() == next && target != next && (link != next || self.is_call(pc));
+        if is_linked || (raised.is_some() && target != pc) {
+            self.calls.call(target, next);
+        } else {
+            self.calls.jump(target);
+        }
+        continues
+    }
+
+    /// Whether the instruction at `pc` writes the link register as it jumps.
+    fn is_call(&self, pc: u32) -> bool {
+        let bytes = self.machine.instruction_at(pc).unwrap_or_default();
+        let word = bytes
+            .iter()
+            .rfold(0, |word, &byte| word << 8 | u32::from(byte));
+        match (self.plan.setup.cpu, bytes.len()) {
+            // BLX; BL
+            (Cpu::Arm(_), 2) => word & 0xff87 == 0x4780,
+            (Cpu::Arm(_), _) => word & 0xd000_f800 == 0xd000_f000,
+            // C.JAL and C.JALR; JAL and JALR with ra
+            (Cpu::RiscV(_), 2) => word & 0xe003 == 0x2001 || word & 0xf07f == 0x9002,
+            (Cpu::RiscV(_), _) => word & 0xff7 == 0x0e7,
+        }
+    }
+
+    fn link(&self) -> u32 {
+        let is_arm = matches!(self.plan.setup.cpu, Cpu::Arm(_));
+        self.machine
+            .register(Register::General(if is_arm { 14 } else { 1 }))
+            & !1
+    }
+
+    fn values(&self) -> Vec<(&'static str, u32)> {
+        crate::describe::registers(&self.machine, self.plan.setup.cpu)
+    }
+
+    fn notice(&mut self, access: MemoryAccess, events: &mut Vec<(Event, u32)>) {
+        let MemoryAccess {
+            address,
+            size,
+            value,
+            is_write,
+        } = access;
+        let declared = self.registers.get(&(address & !3));
+        let is_in_map = matches!(self.plan.setup.cpu, Cpu::Arm(_))
+            && ARM_PERIPHERALS.iter().any(|it| it.contains(&address));
+        if declared.is_some() || is_in_map {
+            let (address, name) = (Address(address), declared.cloned().flatten());
+            events.push((
+                Event::Access {
+                    address,
+                    name,
+                    is_write,
+                },
+                value,
+            ));
+        }
+        let read = self.unread.extract_if(.., |write| {
+            let holds = |byte: u32| {
+                (byte.wrapping_sub(write.patch.address) as usize) < write.patch.bytes.len()
+            };
+            !is_write
+                && (0..size).any(|offset| holds(address.wrapping_add(offset)))
+                && self.machine.has_written_at(write.when)
+        });
+        events.extend(read.map(|write| (Event::InputRead(write.name.clone()), 0)));
+    }
+
+    fn record(&mut self, tick: u32, pc: u32, events: &[(Event, u32)]) {
+        if self.view.detail == Detail::Lines {
+            self.follow_line(tick, pc);
+        }
+        let notes = match self.view.detail {
+            Detail::Functions(depth) => self.calls.count(tick, depth),
+            _ => &mut self.notes,
+        };
+        for (event, value) in events {
+            notes.add(tick, event, *value);
+            if matches!(event, Event::Access { .. }) {
+                self.accesses.add(tick, event, *value);
+            }
+        }
+        if self.view.detail == Detail::Instructions {
+            self.flush();
+        }
+    }
+
+    fn follow_line(&mut self, tick: u32, pc: u32) {
+        let here = self
+            .described
+            .entry(pc)
+            .or_insert_with(|| self.inspector.describe(&self.machine, pc));
+        match &mut self.line {
+            Some((ticks, first))
+                if (first.line, &first.file, &first.function)
+                    == (here.line, &here.file, &here.function) =>
+            {
+                ticks.add(tick)
+            }
+            _ => {
+                let line = (Ticks::at(tick), here.clone());
+                self.flush();
+                self.line = Some(line);
+            }
+        }
+    }
+
+    fn flush(&mut self) {
+        if let Some((ticks, first)) = self.line.take() {
+            self.show(Entry::Line { ticks, first });
+        }
+        for note in self.notes.take() {
+            self.show(Entry::Note { depth: 1, note });
+        }
+    }
+
+    fn show(&mut self, entry: Entry) {
+        self.is_cut_short |= (self.view.show)(entry).is_break();
+    }
+
+    fn conclude(mut self, end: End) {
+        let ending = match end {
+            _ if self.is_cut_short => None,
+            End::Loop => Some("an endless loop".to_owned()),
+            _ => Some(self.plan.ending(end)),
+        };
+        self.flush();
+        for entry in self.calls.tree() {
+            self.show(entry);
+        }
+        let end = Entry::End {
+            tick: self.machine.tick(),
+            ending,
+            stack: self.calls.stack(),
+            accesses: self.accesses.take(),
+        };
+        self.show(end);
+    }
+}

@@ -1,0 +1,119 @@
+use std::{
+    fs::OpenOptions,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use glitchwright_campaign::load::draft;
+use glitchwright_report::terminal::style::Inert;
+use itertools::Itertools;
+use miette::Diagnostic;
+
+use crate::{
+    console,
+    exit::{Failure, Status},
+};
+
+const EXAMPLES: &str = "Examples:
+  glitchwright init build/boot.elf
+  glitchwright init app.bin --address 0x08000000 --cpu cortex-m4 --out app.toml";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Init {
+    /// An ELF, Intel HEX, S-record or UF2 file, or a raw binary
+    firmware: PathBuf,
+    /// The campaign file to write [default: the firmware's name with .toml, in this folder]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long)]
+    overwrite: bool,
+    /// The CPU, if the firmware does not say
+    #[arg(long)]
+    cpu: Option<String>,
+    /// Where a raw binary is loaded
+    #[arg(long)]
+    address: Option<String>,
+    /// Where RV32 firmware starts, if it does not say
+    #[arg(long, value_name = "PLACE")]
+    entry: Option<String>,
+    /// The ELF file that the image was made from
+    #[arg(long, value_name = "FILE")]
+    symbols: Option<PathBuf>,
+}
+
+#[derive(Debug, thiserror::Error, Diagnostic)]
+enum InitError {
+    #[error("{} is there already", .0.display())]
+    #[diagnostic(help("choose another file with --out, or replace it with --overwrite"))]
+    Taken(PathBuf),
+    #[error("{} is the firmware itself", .0.display())]
+    #[diagnostic(help("name the campaign file with --out"))]
+    IsInput(PathBuf),
+    #[error("cannot use {}: {}", .0.display(), .1)]
+    #[diagnostic(help("check the path, and that its folder exists"))]
+    Unusable(PathBuf, io::Error),
+}
+
+impl From<InitError> for Failure {
+    fn from(error: InitError) -> Self {
+        Status::BadInput.because(error)
+    }
+}
+
+impl Init {
+    pub fn execute(self) -> Result<Status, Failure> {
+        let name = Path::new(self.firmware.file_name().unwrap_or_default());
+        let out = self.out.unwrap_or_else(|| name.with_extension("toml"));
+        let symbols = self.symbols.map(|file| relative(&file, &out)).transpose()?;
+        let keys = [
+            ("firmware", Some(relative(&self.firmware, &out)?)),
+            ("address", self.address),
+            ("symbols", symbols),
+            ("entry", self.entry),
+            ("cpu", self.cpu),
+        ];
+        let keys = keys
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)));
+        let text = draft(&out, &keys.collect_vec())?;
+
+        let mut options = OpenOptions::new();
+        options
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .create_new(!self.overwrite);
+        let written = options
+            .open(&out)
+            .and_then(|mut file| file.write_all(text.as_bytes()));
+        written.map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists => InitError::Taken(out.clone()),
+            _ => InitError::Unusable(out.clone(), error),
+        })?;
+        console::show(format_args!(
+            "Wrote {}. Check each GUESS in it and complete each FILL IN;\n\
+             then `glitchwright trace` shows what the firmware does.\n",
+            Inert(out.to_string_lossy())
+        ));
+        Ok(Status::Clean)
+    }
+}
+
+/// `file` as the campaign file must spell it. A link keeps its name, since its target may change.
+fn relative(file: &Path, campaign: &Path) -> Result<String, InitError> {
+    let real = |path: &Path| {
+        path.canonicalize()
+            .map_err(|error| InitError::Unusable(path.to_owned(), error))
+    };
+    let folder = |path: &Path| real(Path::new(".").join(path).parent().unwrap_or(path));
+    if Some(real(file)?) == campaign.canonicalize().ok() {
+        return Err(InitError::IsInput(campaign.to_owned()));
+    }
+    let file = folder(file)?.join(file.file_name().unwrap_or_default());
+    let path = pathdiff::diff_paths(&file, folder(campaign)?).unwrap_or(file);
+    Ok(path
+        .to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/"))
+}

@@ -1,0 +1,119 @@
+//! `trace`: a run by function, line and instruction.
+
+use std::process::{Command, Stdio};
+
+use crate::support::*;
+
+const SOURCE: &str = "
+INPUT int input;
+volatile int rounds = 7;
+#define STATUS (*(volatile int *)0x40000000)
+__attribute__((noipa)) int poll(void) { return STATUS; }
+__attribute__((noipa)) int down(int n) { if (n) rounds += down(n - 1); return n; }
+int main(void) {
+    for (int i = 0; i < rounds; i++) poll();
+    down(2);
+    while (!STATUS) {}
+    if (input) accept();
+    reject();
+}";
+
+fn trace(campaign: &str, options: &str) -> Ran {
+    let arguments = ["trace", campaign]
+        .into_iter()
+        .chain(options.split_whitespace());
+    glitchwright(&arguments.collect::<Vec<_>>())
+}
+
+fn with_status(firmware: &Firmware, value: u32) -> String {
+    firmware.campaign(&format!(
+        "[inputs]\nstatus = {{ at = 0x40000000, value = {value} }}\n{VECTORS}"
+    ))
+}
+
+#[test]
+fn calls_are_folded_and_accesses_shown_where_they_happen() {
+    for cpu in CPUS {
+        let firmware = Firmware::build(cpu, SOURCE);
+        let campaign = with_status(&firmware, 5);
+        let ran = trace(&campaign, "--depth 9")
+            .exits(0)
+            .says("poll ×7")
+            .says("reads 0x40000000 (status) ×7, last 0x5")
+            .says("reads 0x40000000 (status) ×8, last 0x5")
+            .says("first reads the input at `input`")
+            .says("main > accept");
+        let columns = |name| {
+            ran.stdout
+                .lines()
+                .filter_map(|line| line.find(name))
+                .collect::<Vec<_>>()
+        };
+        let main = columns("main ")[0];
+        assert_eq!(columns("poll "), [main + 2], "{}", ran.stdout);
+        assert_eq!(
+            columns("down "),
+            [main + 2, main + 4, main + 6],
+            "{}",
+            ran.stdout
+        );
+        assert!(!trace(&campaign, "--depth 1").exits(0).mentions("poll"));
+        trace(&campaign, "--by line --vector bad")
+            .exits(0)
+            .says("main.c:11 poll")
+            .says("stop `reject`");
+    }
+}
+
+#[test]
+fn a_failing_golden_run_is_traced_and_then_explained() {
+    for cpu in CPUS {
+        let firmware = Firmware::build(cpu, SOURCE);
+        let stuck = trace(&with_status(&firmware, 0), "").exits(3);
+        stuck
+            .says("poll ×7")
+            .says(": an endless loop")
+            .says("the golden run of vector `good`");
+        let crashed = trace(&firmware.campaign(VECTORS), "").exits(3);
+        assert!(crashed.stdout.contains("poll") && crashed.stdout.contains("fault exception"));
+    }
+}
+
+#[test]
+fn ticks_are_those_of_faults() {
+    let campaign = case("pin-m0-Os");
+    let results = run(&campaign, "");
+    let all = results.exploitable("forged");
+    let fault = all.iter().find(|faults| !faults.contains('+')).unwrap();
+    let tick: u32 = fault.split_once('@').unwrap().1.parse().unwrap();
+    let window = format!(
+        "--vector forged --by instruction --from {tick} --to {}",
+        tick + 1
+    );
+    let ran = trace(&campaign, &window).exits(0).says("Goes on");
+    let row: Vec<_> = ran
+        .stdout
+        .lines()
+        .nth(1)
+        .unwrap()
+        .split_whitespace()
+        .collect();
+    assert_eq!(row[0], tick.to_string());
+    replay(&campaign, "forged", fault).says(row[2]);
+    trace(&campaign, &format!("--vector forged --faults {fault}"))
+        .exits(0)
+        .says(&format!("{tick} struck by {fault}"))
+        .says("stop `accept`");
+    trace(&campaign, "--from 5 --to 5").exits(2).says("no tick");
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let mut child = Command::new(env!("CARGO_BIN_EXE_glitchwright"))
+        .args(["trace", &case("boot-m0-Os"), "--by", "instruction"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    drop(child.stdout.take());
+    assert!(child.wait().unwrap().success());
+}
