@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{files, firmware, prerequisites, unicorn_runner};
+use crate::{files, firmware, prerequisites, third_party, unicorn_runner};
 
 /// C that is kept byte for byte, because recorded figures depend on it. Only style is exempt.
 const FROZEN_C: [&str; 2] = ["tools/unicorn-ladder", "tests/cases"];
@@ -15,6 +15,7 @@ pub fn run_all(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run()?;
     lint_c(sh)?;
     firmware::check(sh)?;
+    third_party::build(sh)?;
     unicorn_runner::check(sh)?;
     cmd!(sh, "cargo test --workspace").run()?;
     Ok(())
@@ -22,7 +23,7 @@ pub fn run_all(sh: &Shell) -> Result<()> {
 
 fn lint_c(sh: &Shell) -> Result<()> {
     let mut sources = Vec::new();
-    for folder in ["firmware", "tools", "tests"] {
+    for folder in ["examples", "firmware", "tools", "tests"] {
         sources.extend(files::find(sh, folder, &["c"])?);
     }
     let (frozen, maintained): (Vec<_>, Vec<_>) = sources
@@ -34,6 +35,7 @@ fn lint_c(sh: &Shell) -> Result<()> {
             sh,
             "cppcheck --quiet --error-exitcode=1 --std=c11 --inline-suppr
                 --suppressions-list=xtask/cppcheck-suppressions.txt -I firmware/common
+                -I examples/third-party/board
                 --enable=warning,performance,portability {style...} {sources...}"
         )
         .run()?;

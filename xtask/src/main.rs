@@ -5,6 +5,7 @@ mod checks;
 mod files;
 mod firmware;
 mod prerequisites;
+mod third_party;
 mod unicorn_runner;
 
 use std::process::ExitCode;
@@ -24,6 +25,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Fetch the libraries of examples/third-party and build its images
+    ThirdParty,
     /// Measure campaigns beside a Unicorn baseline, and print a Markdown table
     Bench {
         /// Run only the workloads whose names contain this
@@ -55,6 +58,7 @@ fn run(task: Task) -> Result<()> {
         Task::Firmware { check: true } => firmware::check(&sh),
         Task::Firmware { check: false } => firmware::rebuild(&sh),
         Task::Differential { seed } => unicorn_runner::differential(&sh, seed),
+        Task::ThirdParty => third_party::build(&sh),
         Task::UnicornRunner => unicorn_runner::build(&sh),
         Task::Bench { filter } => bench::run(&sh, filter.as_deref().unwrap_or_default()),
     }

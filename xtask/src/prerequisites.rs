@@ -20,12 +20,23 @@ const fn tool(command: &'static [&'static str], debian_package: &'static str) ->
 
 pub const ARM_GCC: Tool = tool(&["arm-none-eabi-gcc"], "gcc-arm-none-eabi");
 pub const RISCV_GCC: Tool = tool(&["riscv64-unknown-elf-gcc"], "gcc-riscv64-unknown-elf");
+// A compiler that cannot find the specs file fails, even when asked only for its version.
+pub const NEWLIB: Tool = tool(
+    &["arm-none-eabi-gcc", "--specs=nano.specs"],
+    "libnewlib-arm-none-eabi",
+);
+pub const PICOLIBC: Tool = tool(
+    &["riscv64-unknown-elf-gcc", "--specs=picolibc.specs"],
+    "picolibc-riscv64-unknown-elf",
+);
 pub const HOST_GCC: Tool = tool(&["gcc"], "build-essential");
 const PIP: Tool = tool(&["python3", "-m", "pip"], "python3-pip");
 
 pub const ALL: &[Tool] = &[
     ARM_GCC,
     RISCV_GCC,
+    NEWLIB,
+    PICOLIBC,
     HOST_GCC,
     PIP,
     tool(&["qemu-system-arm"], "qemu-system-arm"),

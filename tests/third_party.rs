@@ -1,0 +1,155 @@
+//! Code that others wrote: the images that `cargo xtask third-party` builds.
+
+#[allow(dead_code)]
+#[path = "campaigns/support.rs"]
+mod support;
+
+use std::{fs, path::Path, process::Command};
+
+use support::{glitchwright, repository, run, write};
+use tempfile::TempDir;
+
+fn image(example: &str, build: &str) -> String {
+    let image = repository(&format!("target/third-party/{example}-{build}.elf"));
+    assert!(
+        Path::new(&image).exists(),
+        "{image} is missing; `cargo xtask third-party` builds it"
+    );
+    image
+}
+
+fn campaign(example: &str, build: &str) -> String {
+    image(example, build);
+    repository(&format!("examples/third-party/{example}/campaign.toml"))
+}
+
+/// The controls hold the library to both verdicts. Every bypass is then made again on QEMU.
+fn qemu_confirms_the_bypasses(example: &str, build: &str) {
+    let campaign = campaign(example, build);
+    let options =
+        format!("--build {build} --vector forged --against qemu --sample 0 --window 200 --out out");
+    let arguments = ["crosscheck", &campaign]
+        .into_iter()
+        .chain(options.split(' '));
+    let checked = glitchwright(&arguments.collect::<Vec<_>>())
+        .exits(0)
+        .says("good → accept")
+        .says("forged → reject")
+        .json("crosscheck.json");
+
+    let forged = &checked["vectors"][0];
+    let bypasses = forged["exploitable"].as_u64().unwrap();
+    assert!(bypasses > 0, "{forged}");
+    assert_eq!(
+        forged["matrix"],
+        serde_json::json!([{ "ours": "SEC_BYPASS", "theirs": "SEC_BYPASS", "runs": bypasses }])
+    );
+}
+
+#[test]
+fn ed25519_on_cortex_m4() {
+    qemu_confirms_the_bypasses("ed25519", "cortex-m4");
+}
+
+#[test]
+fn ed25519_on_rv32() {
+    qemu_confirms_the_bypasses("ed25519", "rv32imac");
+}
+
+#[test]
+fn p256_on_cortex_m4() {
+    qemu_confirms_the_bypasses("p256", "cortex-m4");
+}
+
+#[test]
+fn p256_on_rv32() {
+    qemu_confirms_the_bypasses("p256", "rv32imac");
+}
+
+#[test]
+fn rsa2048_on_cortex_m4() {
+    qemu_confirms_the_bypasses("rsa2048", "cortex-m4");
+}
+
+#[test]
+fn rsa2048_on_rv32() {
+    qemu_confirms_the_bypasses("rsa2048", "rv32imac");
+}
+
+/// The firmware reaches `passed` only if both sums are right and each task was preempted twice.
+fn freertos_switches_tasks_under_faults(build: &str) {
+    let campaign = campaign("freertos", build);
+    let on = |engine| {
+        run(&campaign, &format!("--build {build} --all-runs {engine}"))
+            .exits(0)
+            .says("two-tasks → passed")
+            .outcomes("two-tasks")
+    };
+    let outcomes = on("--engine lanes --verify all");
+    assert_eq!(outcomes, on("--engine scalar"));
+    for expected in ["OK", "DETECTED", "CRASH", "HANG"] {
+        assert!(
+            outcomes.values().any(|outcome| outcome == expected),
+            "no run is {expected}"
+        );
+    }
+}
+
+#[test]
+fn freertos_with_floating_point_on_cortex_m4f() {
+    freertos_switches_tasks_under_faults("cortex-m4f");
+}
+
+#[test]
+fn freertos_on_rv32() {
+    freertos_switches_tasks_under_faults("rv32imac");
+}
+
+/// Counts and addresses depend on the compiler's version, and so do the columns' widths.
+fn without_figures(text: &str) -> String {
+    let words = text
+        .split_whitespace()
+        .filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
+    words.collect::<Vec<_>>().join(" ")
+}
+
+/// A `toml` block adds to the campaign file. A `console` block is a command and part of its output.
+#[test]
+fn the_page_on_your_firmware_works_as_written() {
+    let folder = TempDir::new().unwrap();
+    fs::copy(
+        image("rsa2048", "cortex-m4"),
+        folder.path().join("boot.elf"),
+    )
+    .unwrap();
+    for name in ["good.sig", "forged.sig"] {
+        let signature = repository(&format!("examples/third-party/rsa2048/{name}"));
+        fs::copy(signature, folder.path().join(name)).unwrap();
+    }
+
+    let page = fs::read_to_string(repository("docs/your-firmware.md")).unwrap();
+    let (mut campaign, mut statuses) = (String::new(), Vec::new());
+    for block in page.split("```").skip(1).step_by(2) {
+        if let Some(toml) = block.strip_prefix("toml") {
+            campaign += toml;
+            write(&folder.path().join("boot.toml"), &campaign);
+        } else if let Some(transcript) = block.strip_prefix("console\n$ glitchwright ") {
+            let (arguments, shown) = transcript.split_once('\n').unwrap();
+            let output = Command::new(env!("CARGO_BIN_EXE_glitchwright"))
+                .args(arguments.split(' '))
+                .current_dir(&folder)
+                .env_remove("CLICOLOR_FORCE")
+                .output()
+                .unwrap();
+            let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+            for line in shown.lines() {
+                assert!(
+                    without_figures(&printed).contains(&without_figures(line)),
+                    "`{arguments}` does not print `{line}`:\n{printed}"
+                );
+            }
+            statuses.push(output.status.code().unwrap());
+        }
+    }
+    assert_eq!(statuses, [0, 0, 1, 0]);
+}
