@@ -130,8 +130,11 @@ fn wait_for_interrupt(case: &Case, reference: &Outcome) -> Option<Expect> {
 }
 
 /// Unicorn has nothing on the private peripheral bus.
-fn core_peripheral(_: &Case, reference: &Outcome) -> Option<Expect> {
-    match reference.refused? {
+fn core_peripheral(case: &Case, reference: &Outcome) -> Option<Expect> {
+    let reserved = case
+        .reservation
+        .map(|_| case.before.general[case.encoding.bits(19, 16) as usize]);
+    match reference.refused.or(reserved)? {
         0xe000_0000..0xe010_0000 => Some(Expect::OrAny(|_, ours| ours.ending != UNDEFINED)),
         _ => None,
     }
