@@ -67,7 +67,10 @@ pub struct Crosscheck {
 
 impl Crosscheck {
     pub fn execute(self) -> Result<Status, Failure> {
-        let plan = Plan::load_build(&self.campaign, self.build.as_deref())?;
+        let mut plan = Plan::load_build(&self.campaign, self.build.as_deref())?;
+        if let Some(faults) = &self.faults {
+            plan.admit(faults)?;
+        }
         let options = self.options(&plan)?;
         let campaign = Campaign::prepare(&plan)?;
         console::show(Preamble {

@@ -70,6 +70,136 @@ fn both_emulators_agree_on_the_stored_cases() {
 }
 
 #[test]
+fn a_ladder_gives_the_same_as_from_reset() {
+    // The rungs of this firmware lie within IT blocks, and on both sides of a delayed write.
+    let blocks = r#"volatile uint32_t input;
+        int main(void) {
+            uint32_t sum = input;
+            __asm__(".rept 13; cmp %0, %0; itete eq; addeq %0, #1; addne %0, #7; subeq %0, #1;"
+                    "addne %0, #1; .endr" : "+r"(sum) :: "cc");
+            if (sum == 1) accept();
+            reject();
+        }"#;
+    let firmware = Firmware::build("cortex-m3", blocks);
+    let delayed = firmware.campaign(&VECTORS.replace(" }]", ", when = 'main' }]"));
+    for campaign in [delayed, case("pin-rv32imc-Os")] {
+        let [ladder, reset] = ["--all", "--sample 1000000"].map(|extent| {
+            let ran = agrees(crosscheck(&campaign, &format!("unicorn {extent}")));
+            ran.json("crosscheck.json")["vectors"].clone()
+        });
+        assert_eq!(ladder, reset);
+    }
+}
+
+const FAMILIES: [&str; 10] = [
+    "skip_bytes = [4, 8]",
+    "insn = ['flip', 'set-byte', 'clear-byte']",
+    "code = ['flip', 'clear-bit', 'set-bit']",
+    "code = ['nop']",
+    "read = ['flip', 'clear', 'fill']",
+    "reg = ['flip', 'clear-byte', 'set-byte']",
+    "stuck = ['clear', 'fill', 'set-byte']",
+    "branch = 'invert'",
+    "load = ['flip', 'clear', 'set-byte']",
+    "mem = ['entered', { at = 'main', size = 4 }]",
+];
+
+fn with_faults(name: &str, faults: &str) -> (tempfile::TempDir, String) {
+    edited_case(name, |text| {
+        text.replace("skip = [1, 2, 3, 4]", faults)
+            .replace("max_instructions = 4000", "max_instructions = 600")
+    })
+}
+
+fn agrees_on_families(name: &str, families: &[&str]) {
+    for family in families {
+        let (_folder, campaign) = with_faults(name, family);
+        for side in ["qemu", "unicorn"] {
+            let options = format!("{side} --vector forged --sample 4");
+            let ran = crosscheck(&campaign, &options).exits(0);
+            for run in last_vector(&ran)["disagreements"].as_array().unwrap() {
+                assert!(run["divergence"]["difference"].is_string(), "{run}");
+            }
+            assert!(last_vector(&ran)["matrix"][0]["runs"].as_u64() > Some(0));
+        }
+    }
+}
+
+#[test]
+fn every_fault_model_agrees_on_cortex_m() {
+    agrees_on_families("pin-m0-Os", &FAMILIES);
+    agrees_on_families("pin-m0-Os", &["flag = ['n', 'z', 'c', 'v']"]);
+}
+
+#[test]
+fn every_fault_model_agrees_on_rv32() {
+    agrees_on_families("pin-rv32imc-Os", &FAMILIES);
+}
+
+#[test]
+fn one_run_may_have_faults_that_the_campaign_lacks() {
+    let campaign = case("pin-m0-Os");
+    crosscheck(
+        &campaign,
+        "qemu --vector forged --faults stuck:r0.clear@5+code:nop@20",
+    )
+    .exits(0)
+    .says("Every outcome is the same");
+    crosscheck(&campaign, "qemu --vector forged --faults reg:x5.clear@5")
+        .exits(2)
+        .says("no such register");
+}
+
+#[test]
+fn faults_in_flash_are_refused_before_a_gdb_server_is_called() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (_folder, campaign) = with_faults("pin-m0-Os", "reg = ['clear']\ncode = ['nop']");
+    crosscheck(
+        &campaign,
+        &format!("gdb:{}", listener.local_addr().unwrap()),
+    )
+    .exits(2)
+    .says("`code:nop` faults are applied by writing to flash");
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err());
+}
+
+#[test]
+fn only_the_runs_in_scope_are_checked() {
+    let scope = "\n[scope]\nticks = [{ from = 20, to = 30 }]\n";
+    let (_folder, campaign) = edited_case("pin-m0-Os", |text| text + scope);
+    for side in ["qemu", "unicorn"] {
+        let ran = crosscheck(&campaign, &format!("{side} --vector forged --all"));
+        let ran = ran.exits(0).says("Every outcome is the same");
+        assert_eq!(last_vector(&ran)["runs"], 40);
+    }
+}
+
+#[test]
+fn a_stop_counts_only_from_its_tick() {
+    let source = r#"INPUT uint32_t input;
+        __attribute__((noipa)) void turn(void) { if (input == 1) accept(); }
+        int main(void) { for (;;) turn(); }"#;
+    for cpu in CPUS {
+        let firmware = Firmware::build(cpu, source);
+        let text = fs::read_to_string(firmware.campaign(VECTORS)).unwrap();
+        let late = text.replace("reject = 'reject'", "reject = { at = 'turn', from = 100 }");
+        let campaign = firmware.write_campaign(&late);
+        for side in ["qemu --vector bad --sample 5", "unicorn --all"] {
+            let ran = agrees(crosscheck(&campaign, side));
+            assert!(last_vector(&ran)["golden"]["instructions"].as_u64() >= Some(100));
+        }
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        crosscheck(
+            &campaign,
+            &format!("gdb:{}", listener.local_addr().unwrap()),
+        )
+        .exits(2)
+        .says("waits for a tick");
+    }
+}
+
+#[test]
 fn higher_orders_can_be_capped_and_the_cap_is_stated() {
     let options = "qemu --vector forged --order 2 --sample 5 --max-exploitable 20";
     agrees(crosscheck(&case("pin-m0-Os"), options)).says("capped by --max-exploitable");
@@ -305,7 +435,7 @@ fn bad_requests_are_status_2() {
         "qemu --build base-O0",
     )
     .exits(2)
-    .says("scripts inputs or watches outputs");
+    .says("scripts inputs");
     let campaign = case("pin-m0-Os");
     crosscheck(&campaign, "gdb:3333")
         .exits(2)

@@ -4,6 +4,7 @@ mod answers;
 mod builds;
 mod causes;
 mod command_line;
+#[cfg(unix)]
 mod crosscheck;
 mod hardware;
 mod images;

@@ -4,14 +4,16 @@ use std::{
     ffi::OsStr,
     fs::File,
     io::{self, Read, Seek},
-    os::{fd::OwnedFd, unix::net::UnixStream},
-    process::{self, Command},
+    process::{self, Command, Stdio},
 };
 
-use crate::{
-    error::{Error, Result},
-    target::PATIENCE,
-};
+use crate::error::{Error, Result};
+
+#[cfg(unix)]
+pub(crate) type Channel = std::os::unix::net::UnixStream;
+/// Never opened: only Unix can hand a socket to a child as its standard input.
+#[cfg(not(unix))]
+pub(crate) type Channel = std::net::TcpStream;
 
 pub(crate) struct Child {
     process: process::Child,
@@ -25,7 +27,7 @@ impl Child {
         program: &OsStr,
         arguments: &[String],
         remedy: &'static str,
-    ) -> Result<(Self, [UnixStream; 2])> {
+    ) -> Result<(Self, [Channel; 2])> {
         let ((input, its_input), (output, its_output)) = (socket_pair()?, socket_pair()?);
         let stderr = tempfile::tempfile()?;
         let mut command = Command::new(program);
@@ -72,11 +74,19 @@ impl Drop for Child {
     }
 }
 
-fn socket_pair() -> io::Result<(UnixStream, OwnedFd)> {
-    let (ours, theirs) = UnixStream::pair()?;
+#[cfg(not(unix))]
+fn socket_pair() -> io::Result<(Channel, Stdio)> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+#[cfg(unix)]
+fn socket_pair() -> io::Result<(Channel, Stdio)> {
+    use crate::target::PATIENCE;
+
+    let (ours, theirs) = Channel::pair()?;
     ours.set_read_timeout(Some(PATIENCE))?;
     ours.set_write_timeout(Some(PATIENCE))?;
-    Ok((ours, theirs.into()))
+    Ok((ours, std::os::fd::OwnedFd::from(theirs).into()))
 }
 
 /// `Drop` does not run when this process is killed. QEMU also aborts on a lockup, which should

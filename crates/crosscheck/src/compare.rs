@@ -5,10 +5,11 @@ use glitchwright_cpu::{End, FaultKind, Machine, Register};
 use glitchwright_results::crosscheck::{Divergence, GoldenCheck};
 
 use crate::{
-    error::Result,
+    error::{Error, Result},
     explain::divergence,
+    ladder::Ladder,
     route::Trail,
-    run::Run,
+    run::{Run, Rung},
     strike::strike,
     target::{Clock, Target},
 };
@@ -52,13 +53,29 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    pub fn faulted(&self, target: &mut dyn Target, run: &Faults, ours: Verdict) -> Result<Checked> {
-        match self.at_speed(target, run, ours)? {
+    pub fn ladder(&self, target: &mut dyn Target) -> Result<Ladder> {
+        Ladder::build(target, self.subject, &self.trail, self.limit)
+    }
+
+    pub fn faulted(
+        &self,
+        target: &mut dyn Target,
+        ladder: &Ladder,
+        run: &Faults,
+        ours: Verdict,
+    ) -> Result<Checked> {
+        let rung = ladder.below(run[0].tick);
+        match self.at_speed(target, rung, run, ours)? {
             Some(theirs) if theirs.outcome() == ours.outcome() => Ok(Checked {
                 theirs: Some(theirs),
                 divergence: None,
             }),
-            _ => Ok(self.stepwise(target, run, run[0].tick)?.1),
+            quick => match self.stepwise(target, run, run[0].tick)?.1 {
+                checked if rung.is_some() && checked.theirs != quick => {
+                    Err(Error::Ladder(run.to_string()))
+                }
+                checked => Ok(checked),
+            },
         }
     }
 
@@ -66,11 +83,15 @@ impl<'a> Comparison<'a> {
     fn at_speed(
         &self,
         target: &mut dyn Target,
+        rung: Option<&Rung>,
         faults: &Faults,
         expected: Verdict,
     ) -> Result<Option<Verdict>> {
         let clock = target.nature().clock;
-        let mut theirs = Run::from_reset(target, self.subject, self.limit)?;
+        let mut theirs = match rung {
+            Some(rung) => Run::from_rung(target, self.subject, self.limit, rung)?,
+            None => Run::from_reset(target, self.subject, self.limit)?,
+        };
         // Our core is needed only for hints, and most runs need none.
         let may_fault = !matches!(expected, Verdict::Ok | Verdict::Corrupted | Verdict::Hang);
         let needs_hints = may_fault || faults.len() > 1 || clock == Clock::Absent;

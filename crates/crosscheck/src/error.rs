@@ -30,9 +30,17 @@ pub enum Error {
     #[error("a stop of the campaign waits for a tick, and a GDB server counts none")]
     #[diagnostic(help("use `--against qemu`, or a stop that counts from the start"))]
     LateStop,
-    #[error("`{0}` faults cannot be applied on the other side")]
-    #[diagnostic(help("`run --verify all` makes every run of such a campaign twice"))]
-    UnknownModel(String),
+    #[error(
+        "`{0}` faults are applied by writing to flash, which is never done through a GDB server"
+    )]
+    #[diagnostic(help("use `--against qemu`, or name a run with other faults in --faults"))]
+    WritesToFlash(String),
+    #[error("QEMU and Unicorn can be driven only from a Unix-like host")]
+    #[diagnostic(help("run this in WSL, or use `--against gdb:HOST:PORT`"))]
+    NeedsUnix,
+    #[error("on the other side, `{0}` ends differently from a snapshot and from reset")]
+    #[diagnostic(help("without --all, every run starts from reset"))]
+    Ladder(String),
     #[error("that is more than {MOST_RUNS} runs to check")]
     #[diagnostic(help("leave out --all, or lower --order, --sample or --max-exploitable"))]
     TooManyRuns,
@@ -70,7 +78,11 @@ impl Error {
     pub fn is_bad_input(&self) -> bool {
         !matches!(
             self,
-            Self::Search(_) | Self::Refused { .. } | Self::Died { .. } | Self::Link(_)
+            Self::Search(_)
+                | Self::Ladder(_)
+                | Self::Refused { .. }
+                | Self::Died { .. }
+                | Self::Link(_)
         )
     }
 

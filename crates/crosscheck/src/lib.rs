@@ -8,6 +8,7 @@ mod compare;
 mod error;
 mod explain;
 mod gdb;
+mod ladder;
 mod qemu;
 mod route;
 mod run;
@@ -30,6 +31,7 @@ pub use self::error::Error;
 use self::{
     compare::Comparison,
     error::{MOST_MEMORY_MIB, Result},
+    ladder::Ladder,
     select::{Selection, select},
     target::Target,
 };
@@ -73,11 +75,24 @@ pub trait Progress {
 }
 
 impl Against {
-    fn admit(&self, plan: &Plan) -> Result<()> {
+    fn admit(&self, plan: &Plan, scope: &Scope) -> Result<()> {
         if plan.needs_own_emulator() {
             return Err(Error::ScriptedHardware);
         }
-        if matches!(self, Self::Gdb { .. }) && plan.stops.iter().any(|stop| stop.from > 0) {
+        let is_remote = matches!(self, Self::Gdb { .. });
+        if !is_remote && !cfg!(unix) {
+            return Err(Error::NeedsUnix);
+        }
+        let mut models = match scope {
+            Scope::One(faults) => faults.iter().map(|fault| fault.model).collect(),
+            _ => plan.faults.models.clone(),
+        };
+        models.retain(|&model| is_remote && strike::writes_to_flash(model, &plan.setup));
+        if !models.is_empty() {
+            let mut families = models.iter().map(|model| model.family()).unique();
+            return Err(Error::WritesToFlash(families.join("`, `")));
+        }
+        if is_remote && plan.stops.iter().any(|stop| stop.from > 0) {
             return Err(Error::LateStop);
         }
         let sizes = plan.setup.regions.iter().map(|region| region.size);
@@ -105,7 +120,7 @@ pub fn crosscheck(
     progress: &mut dyn Progress,
 ) -> Result<Crosscheck> {
     let plan = campaign.plan;
-    options.against.admit(plan)?;
+    options.against.admit(plan, &options.scope)?;
     let (mut against, mut vectors) = (String::new(), Vec::new());
     let subjects = campaign.subjects.iter();
     for subject in subjects.filter(|subject| options.search.includes(subject.vector)) {
@@ -176,11 +191,17 @@ fn check(
         || None,
         |slot, run @ (faults, ours)| -> Result<_> {
             let setup = &comparison.subject.plan.setup;
-            let mut target = slot
-                .take()
-                .map_or_else(|| options.against.open(setup), Ok)?;
-            let checked = comparison.faulted(&mut *target, faults, *ours)?;
-            *slot = Some(target);
+            let open = || -> Result<_> {
+                let mut target = options.against.open(setup)?;
+                let ladder = match options.scope {
+                    Scope::All => comparison.ladder(&mut *target)?,
+                    _ => Ladder::default(),
+                };
+                Ok((target, ladder))
+            };
+            let (mut target, ladder) = slot.take().map_or_else(open, Ok)?;
+            let checked = comparison.faulted(&mut *target, &ladder, faults, *ours)?;
+            *slot = Some((target, ladder));
             Ok((run, checked))
         },
         |checked| -> Result<()> {

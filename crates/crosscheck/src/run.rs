@@ -21,18 +21,28 @@ pub(crate) struct Run<'a> {
     pub faulted: bool,
     /// Whether an exception had to be raised for the board; see [`Halt::guarded`].
     pub guarded: bool,
+    /// Each register with the bits that it can still hold, and those that are always one.
+    pub stuck: Vec<(Register, u32, u32)>,
     limit: u32,
-    waiting: Vec<&'a Write>,
+    /// The delayed writes that are still to be made.
+    waiting: Vec<Write>,
+}
+
+/// A tick of the golden run that the target can go back to.
+pub(crate) struct Rung {
+    pub tick: u32,
+    snapshot: usize,
+    waiting: Vec<Write>,
 }
 
 impl<'a> Run<'a> {
-    /// Every method but [`Self::pass_over`] leaves the run arrived at a tick, or ended.
+    /// Every method but [`Self::pass_over`] and those that execute leaves the run arrived at a tick, or ended.
     pub fn from_reset(
         target: &'a mut dyn Target,
         subject: &'a Subject<'a>,
         limit: u32,
     ) -> Result<Self> {
-        let writes = subject.vector.writes.iter();
+        let writes = subject.vector.writes.iter().cloned();
         let (waiting, at_once): (Vec<_>, Vec<_>) = writes.partition(|write| write.when.is_some());
         target.reset(
             &at_once
@@ -40,18 +50,54 @@ impl<'a> Run<'a> {
                 .map(|write| write.patch.clone())
                 .collect_vec(),
         )?;
-        let mut run = Self {
+        let mut run = Self::at(target, subject, limit, 0, waiting);
+        run.arrive()?;
+        Ok(run)
+    }
+
+    pub fn from_rung(
+        target: &'a mut dyn Target,
+        subject: &'a Subject<'a>,
+        limit: u32,
+        rung: &Rung,
+    ) -> Result<Self> {
+        target.restore(rung.snapshot)?;
+        Ok(Self::at(
             target,
             subject,
-            tick: 0,
+            limit,
+            rung.tick,
+            rung.waiting.clone(),
+        ))
+    }
+
+    fn at(
+        target: &'a mut dyn Target,
+        subject: &'a Subject<'a>,
+        limit: u32,
+        tick: u32,
+        waiting: Vec<Write>,
+    ) -> Self {
+        Self {
+            target,
+            subject,
+            tick,
             end: None,
             faulted: false,
             guarded: false,
+            stuck: Vec::new(),
             limit,
             waiting,
-        };
-        run.arrive()?;
-        Ok(run)
+        }
+    }
+
+    /// `None` if the target takes no snapshots.
+    pub fn save(&mut self) -> Result<Option<Rung>> {
+        Ok(self.target.save()?.map(|snapshot| Rung {
+            tick: self.tick,
+            snapshot,
+            waiting: self.waiting.clone(),
+        }))
     }
 
     pub fn pc(&self) -> u32 {
@@ -123,15 +169,39 @@ impl<'a> Run<'a> {
     }
 
     pub fn step(&mut self) -> Result<()> {
+        self.execute()?;
+        self.arrive()
+    }
+
+    /// Spends a tick on the instruction at the PC, without looking for a stop.
+    pub fn execute(&mut self) -> Result<()> {
+        self.execute_freely()?;
+        self.hold_stuck_bits()
+    }
+
+    pub fn hold_stuck_bits(&mut self) -> Result<()> {
+        for &(register, kept, ones) in &self.stuck {
+            let value = self.target.register(register);
+            if self.end.is_none() && value & kept | ones != value {
+                self.target.set_register(register, value & kept | ones)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn execute_freely(&mut self) -> Result<()> {
         let tick = self.tick;
         while self.tick == tick && self.end.is_none() {
             let halt = self.target.step()?;
             self.take(halt);
         }
-        self.arrive()
+        Ok(())
     }
 
     fn resume(&mut self, until: u32, breakpoint: Option<u32>, watch: Option<u32>) -> Result<()> {
+        if !self.stuck.is_empty() {
+            return self.step();
+        }
         let stops = self.subject.plan.stops.iter();
         let stops = stops.flat_map(|stop| &stop.addresses).copied();
         let writes = self.waiting.iter().filter_map(|write| write.when);
@@ -148,7 +218,7 @@ impl<'a> Run<'a> {
     pub fn travel(&mut self, trail: &Trail, tick: u32) -> Result<bool> {
         let clock = self.target.nature().clock;
         while self.tick < tick && self.end.is_none() {
-            if clock == Clock::Exact {
+            if clock == Clock::Exact || !self.stuck.is_empty() {
                 self.resume(tick, None, None)?;
                 continue;
             }

@@ -32,6 +32,15 @@ pub(crate) trait Target {
     /// Runs on. It may halt before the goal, but not without having moved.
     fn resume(&mut self, goal: &Goal<'_>) -> Result<Halt>;
 
+    /// Takes a snapshot and gives its number, if this target can.
+    fn save(&mut self) -> Result<Option<usize>> {
+        Ok(None)
+    }
+
+    fn restore(&mut self, _snapshot: usize) -> Result<()> {
+        unreachable!("this target has saved no snapshot")
+    }
+
     /// The PC is where the campaign's map allows no fetch.
     fn refuse_fetch(&mut self) -> Result<Halt> {
         self.step()

@@ -4,14 +4,13 @@ use std::{
     env,
     ffi::OsString,
     io::{self, BufRead, BufReader, Write},
-    os::unix::net::UnixStream,
 };
 
 use glitchwright_cpu::{Cpu, End, Patch, Register, Setup};
 use itertools::Itertools;
 
 use crate::{
-    child::Child,
+    child::{Channel, Child},
     error::{Error, Result},
     target::{self, Clock, Goal, Halt, Nature, Target},
 };
@@ -26,8 +25,8 @@ const MOST_TICKS_AT_ONCE: u32 = 2_000_000;
 pub(crate) struct Unicorn<'a> {
     setup: &'a Setup,
     child: Child,
-    input: UnixStream,
-    output: BufReader<UnixStream>,
+    input: Channel,
+    output: BufReader<Channel>,
     /// Requests that have no reply, and go with the next that has.
     queued: String,
     version: String,
@@ -153,6 +152,18 @@ impl Target for Unicorn<'_> {
     fn write(&mut self, address: u32, bytes: &[u8]) -> Result<()> {
         self.queued += &format!("write {address} {}\n", hex::encode(bytes));
         Ok(())
+    }
+
+    fn save(&mut self) -> Result<Option<usize>> {
+        let reply = self.ask("save")?;
+        reply
+            .parse()
+            .map(Some)
+            .map_err(|_| Error::refused("save", &reply))
+    }
+
+    fn restore(&mut self, snapshot: usize) -> Result<()> {
+        self.halt(&format!("restore {snapshot}")).map(drop)
     }
 
     fn step(&mut self) -> Result<Halt> {

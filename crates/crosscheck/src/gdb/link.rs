@@ -3,7 +3,6 @@
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
     net::TcpStream,
-    os::unix::net::UnixStream,
     time::Duration,
 };
 
@@ -15,6 +14,8 @@ use crate::{
 /// Few enough that their replies cannot fill the socket while we are still writing.
 const MOST_UNANSWERED: usize = 48;
 const LONGEST_REPLY: u64 = 1 << 20;
+/// On Unix, and on Windows.
+const TIMEOUTS: [io::ErrorKind; 2] = [io::ErrorKind::WouldBlock, io::ErrorKind::TimedOut];
 
 pub(crate) trait Socket: Read + Write {
     fn wait_at_most(&self, time: Duration) -> io::Result<()>;
@@ -26,7 +27,8 @@ impl Socket for TcpStream {
     }
 }
 
-impl Socket for UnixStream {
+#[cfg(unix)]
+impl Socket for crate::child::Channel {
     fn wait_at_most(&self, time: Duration) -> io::Result<()> {
         self.set_read_timeout(Some(time))
     }
@@ -91,7 +93,7 @@ impl Link {
             match self.socket.fill_buf() {
                 Ok([b'+', ..]) => self.socket.consume(1),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break false,
+                Err(error) if TIMEOUTS.contains(&error.kind()) => break false,
                 _ => break true,
             }
         };
@@ -159,11 +161,12 @@ fn expand(body: &[u8]) -> Vec<u8> {
 }
 
 #[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use super::*;
 
     fn reply_to_question(wire: &[u8]) -> Result<String> {
-        let (ours, mut theirs) = UnixStream::pair()?;
+        let (ours, mut theirs) = crate::child::Channel::pair()?;
         theirs.write_all(wire)?;
         Link::new(ours, false).ask("g")
     }

@@ -1,19 +1,19 @@
 //! QEMU's machine protocol, which alone tells how many instructions it has executed.
 
-use std::{
-    io::{self, BufRead, BufReader, Write},
-    os::unix::net::UnixStream,
-};
+use std::io::{self, BufRead, BufReader, Write};
 
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::error::{Error, Result};
+use crate::{
+    child::Channel,
+    error::{Error, Result},
+};
 
-pub(super) struct Monitor(BufReader<UnixStream>);
+pub(super) struct Monitor(BufReader<Channel>);
 
 impl Monitor {
-    pub fn open(socket: UnixStream) -> Result<Self> {
+    pub fn open(socket: Channel) -> Result<Self> {
         let mut monitor = Self(BufReader::new(socket));
         monitor.execute("qmp_capabilities")?;
         Ok(monitor)

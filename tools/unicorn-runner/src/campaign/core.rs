@@ -6,9 +6,10 @@
 
 use std::cell::{Cell, RefCell};
 
+use anyhow::Context;
 use glitchwright_cpu::{Cpu, Register};
 
-use super::memory::{Memory, Region};
+use super::memory::{Contents, Memory, Region};
 use crate::unicorn::{Exit, Gate, Result, Saved, Unicorn};
 
 const THUMB_BIT: u32 = 1 << 24;
@@ -25,9 +26,17 @@ pub enum Halt {
 pub struct Core {
     unicorn: Unicorn,
     memory: Memory,
-    at_reset: Saved,
+    /// The first is the state at power-on.
+    snapshots: Vec<Snapshot>,
     meter: &'static Meter,
     it_state: u32,
+}
+
+struct Snapshot {
+    context: Saved,
+    pc: u32,
+    it_state: u32,
+    memory: Contents,
 }
 
 /// Counts the ticks of one request.
@@ -70,20 +79,34 @@ impl Core {
             ..Meter::default()
         }));
         unicorn.pass_through(meter)?;
-        Ok(Self {
+        let mut core = Self {
             memory: Memory::map(&mut unicorn, cpu, regions)?,
-            at_reset: unicorn.save()?,
+            snapshots: Vec::new(),
             unicorn,
             meter,
             it_state: 0,
-        })
+        };
+        core.save()?;
+        Ok(core)
     }
 
-    pub fn reset(&mut self) -> Result<()> {
-        self.it_state = 0;
-        self.unicorn.restore(self.at_reset)?;
-        self.set_register(Register::Pc, 0)?;
-        self.memory.restore(&mut self.unicorn)
+    /// Gives the snapshot's number.
+    pub fn save(&mut self) -> Result<usize> {
+        self.snapshots.push(Snapshot {
+            context: self.unicorn.save()?,
+            pc: self.register(Register::Pc)?,
+            it_state: self.it_state,
+            memory: self.memory.save(&self.unicorn)?,
+        });
+        Ok(self.snapshots.len() - 1)
+    }
+
+    pub fn restore(&mut self, number: usize) -> anyhow::Result<()> {
+        let snapshot = self.snapshots.get(number).context("no such snapshot")?;
+        self.it_state = snapshot.it_state;
+        self.unicorn.restore(snapshot.context)?;
+        self.memory.restore(&mut self.unicorn, &snapshot.memory)?;
+        Ok(self.set_register(Register::Pc, snapshot.pc)?)
     }
 
     pub fn register(&self, register: Register) -> Result<u32> {

@@ -1,6 +1,6 @@
 //! The campaign's regions in Unicorn, which maps whole pages.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, rc::Rc};
 
 use glitchwright_cpu::{Access, Cpu};
 
@@ -13,10 +13,19 @@ pub struct Region {
     pub bytes: Vec<u8>,
 }
 
-pub struct Memory {
-    /// Each with whether it has been written from outside since the last reset.
-    regions: Vec<(Region, bool)>,
+/// Mapped pages with the same access.
+struct Span {
+    start: u32,
+    size: usize,
+    access: Access,
+    /// What read-only pages hold, unless they have been written from outside since.
+    known: Option<Rc<[u8]>>,
 }
+
+pub struct Memory(Vec<Span>);
+
+/// The bytes of each span.
+pub struct Contents(Vec<Rc<[u8]>>);
 
 impl Memory {
     /// A page that regions share allows what any of them does.
@@ -37,38 +46,72 @@ impl Memory {
             }
         }
         let pages: Vec<_> = pages.into_iter().collect();
+        let mut spans = Vec::new();
         for alike in pages.chunk_by(|a, b| (a.0 + 1, a.1) == *b) {
             let (first, access) = alike[0];
-            unicorn.map(first * page_size, alike.len() as u32 * page_size, access)?;
+            let (start, size) = (first * page_size, alike.len() as u32 * page_size);
+            unicorn.map(start, size, access)?;
+            spans.push(Span {
+                start,
+                size: size as usize,
+                access,
+                known: None,
+            });
         }
-        let regions = regions.into_iter().map(|region| (region, true)).collect();
-        Ok(Self { regions })
+        for region in regions {
+            unicorn.write(region.start, &region.bytes)?;
+        }
+        Ok(Self(spans))
     }
 
-    pub fn restore(&mut self, unicorn: &mut Unicorn) -> Result<()> {
-        for (region, is_written) in &mut self.regions {
-            if std::mem::take(is_written) || region.access.write {
-                unicorn.write(region.start, &region.bytes)?;
-                if region.access.execute {
-                    unicorn.forget_code(region.start, region.bytes.len())?;
-                }
+    pub fn save(&mut self, unicorn: &Unicorn) -> Result<Contents> {
+        let contents = self.0.iter_mut().map(|span| {
+            if let Some(known) = &span.known {
+                return Ok(known.clone());
+            }
+            let mut bytes = vec![0; span.size];
+            unicorn.read(span.start, &mut bytes)?;
+            let bytes = Rc::<[u8]>::from(bytes);
+            span.known = (!span.access.write).then(|| bytes.clone());
+            Ok(bytes)
+        });
+        contents.collect::<Result<_>>().map(Contents)
+    }
+
+    pub fn restore(&mut self, unicorn: &mut Unicorn, contents: &Contents) -> Result<()> {
+        for (span, bytes) in self.0.iter_mut().zip(&contents.0) {
+            if !span
+                .known
+                .as_ref()
+                .is_some_and(|known| Rc::ptr_eq(known, bytes))
+            {
+                unicorn.write(span.start, bytes)?;
+                span.forget(unicorn)?;
+                span.known = (!span.access.write).then(|| bytes.clone());
             }
         }
         Ok(())
     }
 
     pub fn write(&mut self, unicorn: &mut Unicorn, address: u32, bytes: &[u8]) -> Result<()> {
-        let end = |start: u32, bytes: &[u8]| u64::from(start) + bytes.len() as u64;
-        for (region, is_written) in &mut self.regions {
-            if u64::from(region.start) < end(address, bytes)
-                && u64::from(address) < end(region.start, &region.bytes)
+        let end = |start: u32, size: usize| u64::from(start) + size as u64;
+        for span in &mut self.0 {
+            if u64::from(span.start) < end(address, bytes.len())
+                && u64::from(address) < end(span.start, span.size)
             {
-                *is_written = true;
-                if region.access.execute {
-                    unicorn.forget_code(region.start, region.bytes.len())?;
-                }
+                span.forget(unicorn)?;
             }
         }
         unicorn.write(address, bytes)
+    }
+}
+
+impl Span {
+    fn forget(&mut self, unicorn: &mut Unicorn) -> Result<()> {
+        self.known = None;
+        match self.access.execute {
+            true => unicorn.forget_code(self.start, self.size),
+            false => Ok(()),
+        }
     }
 }

@@ -5,6 +5,8 @@
 //! | `map ADDRESS -ACCESS HEX`, for each region and before all else | |
 //! | `version` | that of Unicorn |
 //! | `reset` | a halt |
+//! | `save` | the number of a new snapshot |
+//! | `restore NUMBER` | a halt |
 //! | `run TICKS BREAKPOINT...` | a halt |
 //! | `set INDEX VALUE` | |
 //! | `read ADDRESS LENGTH` | hex |
@@ -67,7 +69,9 @@ fn region(request: &str) -> Result<Region> {
 fn answer(core: &mut Core, registers: &[Register], request: &str) -> Result<Option<String>> {
     let (halt, ticks) = match request.split_whitespace().collect::<Vec<_>>()[..] {
         ["version"] => return Ok(Some(unicorn::version())),
-        ["reset"] => core.reset().map(|()| (Halt::Paused, 0))?,
+        ["reset"] => core.restore(0).map(|()| (Halt::Paused, 0))?,
+        ["save"] => return Ok(Some(core.save()?.to_string())),
+        ["restore", number] => core.restore(number.parse()?).map(|()| (Halt::Paused, 0))?,
         ["run", ticks, ref breakpoints @ ..] => {
             let breakpoints = breakpoints.iter().map(|address| address.parse());
             core.run(ticks.parse()?, breakpoints.collect::<Result<_, _>>()?)?
