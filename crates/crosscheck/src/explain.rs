@@ -54,6 +54,15 @@ fn is_outside_map(ours: &Machine<'_>, theirs: &Run<'_>) -> bool {
     })
 }
 
+/// ARMv6-M has no `CBZ` or `CBNZ`, but the Cortex-M0 of QEMU and Unicorn runs them.
+fn is_cbz_on_armv6(ours: &Machine<'_>, theirs: &Run<'_>) -> bool {
+    let high_byte = ours
+        .first_fault()
+        .and_then(|fault| ours.read(fault.pc | 1, 1));
+    matches!(theirs.subject.plan.setup.cpu, Cpu::Arm(core) if !core.is_mainline())
+        && matches!(high_byte.as_deref(), Some([0xb1 | 0xb3 | 0xb9 | 0xbb]))
+}
+
 fn difference(ours: &Machine<'_>, our_end: Option<End>, theirs: &Run<'_>) -> Option<Difference> {
     use FaultKind::*;
 
@@ -80,7 +89,7 @@ fn difference(ours: &Machine<'_>, our_end: Option<End>, theirs: &Run<'_>) -> Opt
             Some(Difference::MemoryMap)
         }
         (Some(Undefined | NoCoprocessor | MisalignedJump), false)
-            if nature.has_more_instructions =>
+            if nature.has_more_instructions || is_cbz_on_armv6(ours, theirs) =>
         {
             Some(Difference::InstructionSet)
         }
