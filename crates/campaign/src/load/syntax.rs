@@ -90,7 +90,8 @@ fn in_toml_terms(kind: &str) -> String {
 /// The one table that a key belongs in.
 fn heading(key: &str) -> Option<&'static str> {
     Some(match key {
-        "firmware" | "cpu" | "exceptions" | "unaligned" | "vector_table" => "[target]",
+        "firmware" | "cpu" | "exceptions" | "unaligned" | "vector_table" | "address"
+        | "symbols" | "entry" => "[target]",
         "start" | "access" | "fill" => "[[memory]]",
         "outputs" | "confirm" => "[oracle]",
         "write" | "expect" | "forbid" | "events" | "rules" => "[[vector]]",

@@ -358,6 +358,7 @@ fn the_manual_holds_a_working_example_and_the_limits() {
         MAX_STOPS,
         MAX_VECTORS,
         MAX_BUILDS,
+        MAX_IMAGES,
         MAX_REGISTERS,
         MAX_EVENTS,
     ];
