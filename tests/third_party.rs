@@ -122,17 +122,17 @@ fn the_page_on_your_firmware_works_as_written() {
         folder.path().join("boot.elf"),
     )
     .unwrap();
-    for name in ["good.sig", "forged.sig"] {
+    for (name, copy) in [("good.sig", "good.bin"), ("forged.sig", "bad.bin")] {
         let signature = repository(&format!("examples/third-party/rsa2048/{name}"));
-        fs::copy(signature, folder.path().join(name)).unwrap();
+        fs::copy(signature, folder.path().join(copy)).unwrap();
     }
 
     let page = fs::read_to_string(repository("docs/your-firmware.md")).unwrap();
-    let (mut campaign, mut statuses) = (String::new(), Vec::new());
+    let campaign = folder.path().join("boot.toml");
+    let mut statuses = Vec::new();
     for block in page.split("```").skip(1).step_by(2) {
         if let Some(toml) = block.strip_prefix("toml") {
-            campaign += toml;
-            write(&folder.path().join("boot.toml"), &campaign);
+            write(&campaign, &(fs::read_to_string(&campaign).unwrap() + toml));
         } else if let Some(transcript) = block.strip_prefix("console\n$ glitchwright ") {
             let (arguments, shown) = transcript.split_once('\n').unwrap();
             let output = Command::new(env!("CARGO_BIN_EXE_glitchwright"))
@@ -151,5 +151,5 @@ fn the_page_on_your_firmware_works_as_written() {
             statuses.push(output.status.code().unwrap());
         }
     }
-    assert_eq!(statuses, [0, 0, 1, 0]);
+    assert_eq!(statuses, [0, 0, 0, 1, 0]);
 }
