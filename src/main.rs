@@ -6,6 +6,7 @@ mod embedded;
 mod exit;
 mod out;
 mod progress;
+mod provenance;
 mod session;
 
 use std::process::ExitCode;

@@ -1,6 +1,6 @@
 //! A search from its controls to its files, as every command that runs campaigns makes one.
 
-use std::{io, time::Instant};
+use std::{io, path::Path};
 
 use glitchwright_campaign::{
     Campaign, Faults, Subject, Verdict,
@@ -13,9 +13,7 @@ use glitchwright_report::{
     run_list::{Row, RunList},
     terminal::Preamble,
 };
-use glitchwright_results::{
-    BuildSource, CampaignEvidence, Estimate, Evidence, FORMAT, InputFile, Results, Tool,
-};
+use glitchwright_results::{BuildSource, CampaignEvidence, Estimate, Evidence, InputFile, Results};
 use itertools::Itertools;
 
 use crate::{
@@ -23,12 +21,13 @@ use crate::{
     exit::Failure,
     out::{Out, OutError},
     progress::Progress,
+    provenance::Provenance,
 };
 
 pub struct Session<'a> {
     campaigns: Vec<Campaign<'a>>,
     options: &'a Options,
-    started: (jiff::Timestamp, Instant),
+    provenance: Provenance,
 }
 
 impl<'a> Session<'a> {
@@ -46,11 +45,11 @@ impl<'a> Session<'a> {
 
     /// Runs the controls of each plan.
     pub fn new(plans: &'a [Plan], options: &'a Options) -> Result<Self, Failure> {
-        let started = (jiff::Timestamp::now(), Instant::now());
+        let provenance = Provenance::of(Path::new(plans[0].source.name()));
         Ok(Self {
             campaigns: plans.iter().map(Campaign::prepare).try_collect()?,
             options,
-            started,
+            provenance,
         })
     }
 
@@ -94,7 +93,7 @@ impl<'a> Session<'a> {
         let faulted = vectors
             .filter(|vector| self.options.includes(vector))
             .map(|vector| (&vector.name, self.options.order_of(vector) as usize));
-        Ok(evidence.inputs == self.inputs()
+        Ok(evidence.header.inputs == self.inputs()
             && results.shard == self.options.shard
             && results
                 .vectors
@@ -123,15 +122,7 @@ impl<'a> Session<'a> {
             Engine::Scalar => ("scalar", None),
         };
         Evidence {
-            format: FORMAT,
-            tool: Tool {
-                name: env!("CARGO_PKG_NAME").to_owned(),
-                version: env!("CARGO_PKG_VERSION").to_owned(),
-            },
-            started: format!("{:.0}", self.started.0),
-            seconds: self.started.1.elapsed().as_millis() as f64 / 1000.0,
-            host: gethostname::gethostname().to_string_lossy().into_owned(),
-            inputs: self.inputs(),
+            header: self.provenance.header(self.inputs()),
             campaign: CampaignEvidence {
                 builds: self
                     .campaigns

@@ -4,6 +4,14 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
+    #[serde(flatten)]
+    pub header: Header,
+    pub campaign: CampaignEvidence,
+}
+
+/// The keys that the evidence of every kind of run starts with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
     pub format: u32,
     pub tool: Tool,
     /// In RFC 3339 form.
@@ -11,7 +19,17 @@ pub struct Evidence {
     pub seconds: f64,
     pub host: String,
     pub inputs: Vec<InputFile>,
-    pub campaign: CampaignEvidence,
+    /// What was checked out where the campaign or suite file lies. It may have been edited since.
+    pub git_commit: Option<String>,
+    pub ci: Option<CiJob>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CiJob {
+    pub provider: String,
+    pub id: String,
+    pub name: Option<String>,
+    pub url: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -17,7 +17,9 @@ pub use campaign::{
     UnsupportedUse, VectorResults,
 };
 pub use estimate::Estimate;
-pub use evidence::{BuildSource, CampaignEvidence, Evidence, Hangs, InputFile, SelfCheck, Tool};
+pub use evidence::{
+    BuildSource, CampaignEvidence, CiJob, Evidence, Hangs, Header, InputFile, SelfCheck, Tool,
+};
 pub use finding::{Cause, Contribution, Finding, Instruction};
 pub use outcome::Outcome;
 pub use outcome_row::{OutcomeRow, Stretch};

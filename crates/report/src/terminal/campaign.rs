@@ -128,7 +128,7 @@ impl Conclusion<'_> {
 
     fn write_totals(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "\n{}", self.verdict())?;
-        let (seconds, campaign) = (self.evidence.seconds, &self.evidence.campaign);
+        let (seconds, campaign) = (self.evidence.header.seconds, &self.evidence.campaign);
         let engine = campaign.engine.clone()
             + &campaign
                 .simd

@@ -1,0 +1,86 @@
+//! When, where and from which commit a run was made.
+
+use std::{
+    env,
+    path::Path,
+    process::Command,
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use glitchwright_results::{CiJob, FORMAT, Header, InputFile, Tool};
+
+const GIT_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Provenance {
+    started: (jiff::Timestamp, Instant),
+    git_commit: Option<String>,
+}
+
+impl Provenance {
+    /// Starts the clock of a run that `file` describes.
+    pub fn of(file: &Path) -> Self {
+        let git_commit = commit_holding(file).or_else(|| {
+            ["GITHUB_SHA", "CI_COMMIT_SHA", "GIT_COMMIT"]
+                .into_iter()
+                .find_map(variable)
+        });
+        Self {
+            started: (jiff::Timestamp::now(), Instant::now()),
+            git_commit,
+        }
+    }
+
+    pub fn header(&self, inputs: Vec<InputFile>) -> Header {
+        Header {
+            format: FORMAT,
+            tool: Tool {
+                name: env!("CARGO_PKG_NAME").to_owned(),
+                version: env!("CARGO_PKG_VERSION").to_owned(),
+            },
+            started: format!("{:.0}", self.started.0),
+            seconds: self.started.1.elapsed().as_millis() as f64 / 1000.0,
+            host: gethostname::gethostname().to_string_lossy().into_owned(),
+            inputs,
+            git_commit: self.git_commit.clone(),
+            ci: ci_job(),
+        }
+    }
+}
+
+fn commit_holding(file: &Path) -> Option<String> {
+    let mut git = Command::new("git");
+    git.arg("-C").arg(file.parent()?);
+    git.args(["rev-parse", "--verify", "HEAD"]);
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || sender.send(git.output()));
+    let output = receiver.recv_timeout(GIT_TIMEOUT).ok()?.ok()?;
+    let commit = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    output.status.success().then_some(commit)
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn ci_job() -> Option<CiJob> {
+    let job = |provider: &str, id, name, url| {
+        Some(CiJob {
+            provider: provider.to_owned(),
+            id: variable(id)?,
+            name: variable(name),
+            url,
+        })
+    };
+    let github_url = ["GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_RUN_ID"].map(variable);
+    let github_url = match github_url {
+        [Some(server), Some(repository), Some(id)] => {
+            Some(format!("{server}/{repository}/actions/runs/{id}"))
+        }
+        _ => None,
+    };
+    job("github", "GITHUB_RUN_ID", "GITHUB_JOB", github_url)
+        .or_else(|| job("gitlab", "CI_JOB_ID", "CI_JOB_NAME", variable("CI_JOB_URL")))
+        .or_else(|| job("jenkins", "BUILD_TAG", "JOB_NAME", variable("BUILD_URL")))
+}
