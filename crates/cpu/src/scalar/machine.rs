@@ -5,7 +5,7 @@ use crate::{
     Board, End, Ended, RaisedFault, bus,
     code::Cache,
     decode,
-    ir::{Location, Slot},
+    ir::{Location, Size, Slot},
     state::State,
     system,
 };
@@ -145,6 +145,17 @@ impl<'b> Machine<'b> {
         (0..length)
             .map(|offset| byte(address.wrapping_add(offset)))
             .collect()
+    }
+
+    /// Changes memory as a debugger does. Bytes that are not writable are left out.
+    pub fn write(&mut self, address: u32, bytes: &[u8]) {
+        for (&byte, offset) in bytes.iter().zip(0..) {
+            let address = address.wrapping_add(offset);
+            if let Some(word) = self.board.map.writable(address) {
+                let value = Size::Byte.insert(self.state.word(word), address, byte.into());
+                self.state.set_word(word, value);
+            }
+        }
     }
 }
 
