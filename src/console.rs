@@ -10,6 +10,10 @@ pub fn show(text: impl Display) {
     let _ = anstream::stdout().write_all(text.to_string().as_bytes());
 }
 
+pub fn remark(text: impl Display) {
+    let _ = anstream::stderr().write_all(text.to_string().as_bytes());
+}
+
 pub fn complain(report: &Report) {
     let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor())
         .with_wrap_lines(false)

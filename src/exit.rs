@@ -48,6 +48,10 @@ macro_rules! bad_input {
         })*
     };
 }
+bad_input!(
+    glitchwright_bench::LoadError,
+    glitchwright_bench::SafetyError
+);
 bad_input!(LoadError, NotApplied, OutError, UnknownVector);
 
 impl From<Box<ControlError>> for Failure {

@@ -39,9 +39,15 @@ impl OutError {
 impl Out {
     /// A default folder is named after `name` and the time.
     pub fn open(&self, name: &str) -> Result<Folder, OutError> {
+        self.open_below(None, name)
+    }
+
+    /// As [`Self::open`], with a default folder in `parent` where that is given.
+    pub fn open_below(&self, parent: Option<&Path>, name: &str) -> Result<Folder, OutError> {
+        let parent = parent.unwrap_or(Path::new(DEFAULT_PARENT));
         let path = match &self.out {
             Some(path) => path.clone(),
-            None => new_folder(name).map_err(OutError::writing(Path::new(DEFAULT_PARENT)))?,
+            None => new_folder(parent, name).map_err(OutError::writing(parent))?,
         };
         Folder::create(&path).map_err(OutError::writing(&path))
     }
@@ -72,13 +78,13 @@ impl Out {
     }
 }
 
-fn new_folder(name: &str) -> io::Result<PathBuf> {
-    fs::create_dir_all(DEFAULT_PARENT)?;
+fn new_folder(parent: &Path, name: &str) -> io::Result<PathBuf> {
+    fs::create_dir_all(parent)?;
     let stem = format!(
         "{name}-{}",
         jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S")
     );
-    let mut path = Path::new(DEFAULT_PARENT).join(&stem);
+    let mut path = parent.join(&stem);
     for attempt in 2.. {
         match fs::create_dir(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {

@@ -1,5 +1,6 @@
 //! One module for each subcommand: its arguments, and what it does with them.
 
+mod bench;
 mod crosscheck;
 mod demo;
 mod extent;
@@ -27,11 +28,14 @@ pub enum Command {
     Study(study::Study),
     /// Make a campaign's runs on QEMU, Unicorn or a GDB server too, and compare
     Crosscheck(crosscheck::Crosscheck),
+    /// Cut power, pulse lines and send noise to a real or virtual board, and check that it recovers
+    Bench(bench::Bench),
 }
 
 impl Command {
     pub fn execute(self) -> Result<Status, Failure> {
         match self {
+            Self::Bench(command) => command.execute(),
             Self::Demo(command) => command.execute(),
             Self::Init(command) => command.execute(),
             Self::Trace(command) => command.execute(),

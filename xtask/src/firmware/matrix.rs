@@ -34,6 +34,12 @@ const TARGETS: &[Target] = &[
         sources: &["motor-supervisor/control.c", "common/detected.c"],
     },
     Target {
+        name: "console",
+        variants: &["robust", "fragile"],
+        levels: &["O2"],
+        sources: &["console/console.c"],
+    },
+    Target {
         name: "fail-open",
         variants: &["base"],
         levels: &["O2"],

@@ -1,5 +1,6 @@
 //! Text for a terminal. It always carries colours, which the stream drops where they are unwanted.
 
+mod bench;
 mod campaign;
 mod comparison;
 mod crosscheck;
@@ -10,6 +11,7 @@ mod replay;
 pub mod style;
 mod trace;
 
+pub use bench::{BenchConclusion, BenchTest, CleanupLine};
 pub use campaign::{Conclusion, Preamble};
 pub use crosscheck::Agreement;
 pub use estimate::Forecast;

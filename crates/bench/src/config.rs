@@ -1,0 +1,236 @@
+//! What a bench file declares. Addresses can hold credentials, so nothing here is `Debug`.
+
+use std::{collections::BTreeMap, fs, path::PathBuf, sync::Arc};
+
+use glitchwright_results::bench;
+use serde::{Deserialize, Serialize};
+
+use crate::virtual_board::VirtualNode;
+
+#[derive(Default)]
+pub struct Bench {
+    pub name: String,
+    pub nodes: Vec<Node>,
+    pub ports: Vec<Arc<Port>>,
+    pub lines: Vec<Arc<Line>>,
+    pub outlets: Vec<Arc<Outlet>>,
+    pub results_folder: Option<PathBuf>,
+}
+
+pub struct Node {
+    pub about: bench::Node,
+    pub emulated: Option<VirtualNode>,
+    pub flash: Option<Arc<Tool>>,
+    pub artifact: Option<PathBuf>,
+    pub reset: Option<Arc<Tool>>,
+}
+
+pub struct Port {
+    /// `NODE.TRANSPORT`.
+    pub name: String,
+    pub node: String,
+    /// Absent on a virtual board.
+    pub path: Option<String>,
+    pub baud: u32,
+    pub timeout_ms: u64,
+    pub dtr: Option<bool>,
+    pub rts: Option<bool>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Line {
+    /// `NODE.LINE`.
+    pub name: String,
+    pub node: String,
+    /// Absent on a virtual board.
+    pub chip: Option<PathBuf>,
+    pub offset: u32,
+    pub is_output: bool,
+    pub active_high: bool,
+    pub bias: Option<Bias>,
+    pub edge: Option<Edge>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Bias {
+    Disabled,
+    PullUp,
+    PullDown,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Edge {
+    Rising,
+    Falling,
+    Both,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Outlet {
+    /// `RESOURCE.OUTLET`.
+    pub name: String,
+    pub relay: Relay,
+    pub timeout_ms: u64,
+    pub on_settle_ms: u64,
+    pub off_settle_ms: u64,
+    pub initial_state: Option<bool>,
+}
+
+/// How one outlet is switched, with its channel filled in.
+#[derive(Serialize, Deserialize)]
+pub enum Relay {
+    Gpio(Line),
+    Http(HttpRelay),
+    Serial(SerialRelay),
+    Command(Commands<Vec<String>>),
+    Virtual { node: String },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct HttpRelay {
+    pub protocol: Protocol,
+    pub headers: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Protocol {
+    Urls {
+        method: String,
+        urls: Commands<String>,
+    },
+    ShellyGen1 {
+        url: String,
+        channel: u32,
+    },
+    ShellyGen2 {
+        url: String,
+        channel: u32,
+    },
+    Tasmota {
+        url: String,
+        channel: u32,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SerialRelay {
+    pub port: String,
+    pub baud: u32,
+    pub commands: Commands<Vec<u8>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Commands<T> {
+    pub on: T,
+    pub off: T,
+    pub get: Option<T>,
+    /// What `get` answers. Where both are empty, the usual words apply.
+    pub on_values: Vec<Vec<u8>>,
+    pub off_values: Vec<Vec<u8>>,
+}
+
+/// A vendor's flashing tool.
+pub struct Tool {
+    pub backend: Backend,
+    pub program: Option<String>,
+    /// The backend's own keys.
+    pub options: BTreeMap<&'static str, String>,
+    pub extra_args: Vec<String>,
+    pub timeout_ms: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Backend {
+    OpenOcd,
+    CubeProg,
+    JLink,
+    Esptool,
+    Virtual,
+    None,
+}
+
+/// Something that a step can leave in a state it must not stay in.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Target {
+    Outlet(Arc<Outlet>),
+    Line(Arc<Line>),
+}
+
+impl Bench {
+    pub fn targets(&self) -> impl Iterator<Item = Target> {
+        let outputs = self.lines.iter().filter(|line| line.is_output);
+        let outlets = self.outlets.iter().cloned().map(Target::Outlet);
+        outlets.chain(outputs.cloned().map(Target::Line))
+    }
+}
+
+impl<T> Commands<T> {
+    pub fn to_set(&self, on: bool) -> &T {
+        if on { &self.on } else { &self.off }
+    }
+}
+
+impl Relay {
+    pub fn has_readback(&self) -> bool {
+        match self {
+            Self::Http(HttpRelay {
+                protocol: Protocol::Urls { urls, .. },
+                ..
+            }) => urls.get.is_some(),
+            Self::Serial(relay) => relay.commands.get.is_some(),
+            Self::Command(commands) => commands.get.is_some(),
+            Self::Gpio(_) | Self::Http(_) | Self::Virtual { .. } => true,
+        }
+    }
+}
+
+impl Line {
+    pub fn device(&self) -> String {
+        match &self.chip {
+            Some(chip) => {
+                let chip = fs::canonicalize(chip).unwrap_or_else(|_| chip.clone());
+                format!("gpio {} {}", chip.display(), self.offset)
+            }
+            None => format!(
+                "virtual line {} {} {}",
+                self.node, self.offset, self.is_output
+            ),
+        }
+    }
+}
+
+impl Target {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Outlet(outlet) => &outlet.name,
+            Self::Line(line) => &line.name,
+        }
+    }
+
+    pub fn is_virtual(&self) -> bool {
+        match self {
+            Self::Outlet(outlet) => matches!(outlet.relay, Relay::Virtual { .. }),
+            Self::Line(line) => line.chip.is_none(),
+        }
+    }
+
+    /// The same for two names of one piece of hardware. It can hold credentials: never show it.
+    pub fn device(&self) -> String {
+        let outlet = match self {
+            Self::Line(line) => return line.device(),
+            Self::Outlet(outlet) => outlet,
+        };
+        match &outlet.relay {
+            Relay::Gpio(line) => line.device(),
+            Relay::Http(relay) => match &relay.protocol {
+                Protocol::Urls { urls, .. } => format!("http {}", urls.off),
+                Protocol::ShellyGen1 { url, channel }
+                | Protocol::ShellyGen2 { url, channel }
+                | Protocol::Tasmota { url, channel } => format!("http {url} {channel}"),
+            },
+            Relay::Serial(relay) => format!("serial {} {:?}", relay.port, relay.commands.off),
+            Relay::Command(commands) => format!("command {:?}", commands.off),
+            Relay::Virtual { node } => format!("virtual power {node}"),
+        }
+    }
+}

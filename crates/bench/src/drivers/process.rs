@@ -1,0 +1,86 @@
+//! Runs another program from a list of arguments, never through a shell.
+
+use std::{
+    env,
+    io::{Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{Driven, DriverError};
+use crate::{clock::ms, limits::MAX_REPLY_BYTES};
+
+/// Gives the end of what it printed. `stop` is asked while it runs.
+pub fn run(mut command: Command, timeout: Duration, stop: &dyn Fn() -> bool) -> Driven<String> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    // A file, because a pipe would stay open in a daemon that the program leaves behind.
+    let mut log = tempfile::tempfile()?;
+    command
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log.try_clone()?);
+    // So that Ctrl-C at the terminal cannot kill the command that restores the power.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    let mut child = command
+        .spawn()
+        .map_err(|error| DriverError::Spawn(program.clone(), error))?;
+    let started = Instant::now();
+    let status = loop {
+        if let Some(status) = child.try_wait()? {
+            break status;
+        }
+        if stop() {
+            end(child);
+            return Err(DriverError::Stopped);
+        }
+        if started.elapsed() > timeout {
+            end(child);
+            return Err(DriverError::Timeout(timeout.as_millis()));
+        }
+        thread::sleep(ms(1));
+    };
+    let mut bytes = Vec::new();
+    log.seek(SeekFrom::Start(
+        log.metadata()?.len().saturating_sub(MAX_REPLY_BYTES),
+    ))?;
+    log.take(MAX_REPLY_BYTES).read_to_end(&mut bytes)?;
+    let output = String::from_utf8_lossy(&bytes).into_owned();
+    match status.success() {
+        true => Ok(output),
+        false => Err(DriverError::Exited {
+            program,
+            status,
+            output,
+        }),
+    }
+}
+
+/// Killing fails only where the program has ended already.
+fn end(mut child: Child) {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Pid, Signal, kill_process_group};
+        let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+    }
+    let _ = child.kill();
+    // A program that is stuck in a USB driver must not hold up the restoration.
+    thread::spawn(move || child.wait());
+}
+
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let folders = match Path::new(name).components().count() {
+        1 => env::split_paths(&env::var_os("PATH")?).collect(),
+        _ => vec![PathBuf::new()],
+    };
+    let names = [
+        name.to_owned(),
+        format!("{name}{}", env::consts::EXE_SUFFIX),
+    ];
+    let mut paths = folders
+        .iter()
+        .flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    paths.find(|path| path.is_file())
+}

@@ -1,0 +1,21 @@
+//! Controlled power, GPIO and UART faults on real and virtual boards, under the owner's policy.
+//!
+//! [`Plan::load`] checks both files and opens no device. [`run`] carries a plan out.
+
+mod clock;
+mod config;
+mod doctor;
+mod drivers;
+mod limits;
+mod load;
+mod plan;
+mod run;
+mod safety;
+mod uart;
+mod virtual_board;
+
+pub use doctor::{Check, Health, doctor};
+pub use load::{LoadError, Request};
+pub use plan::Plan;
+pub use run::{Supervisor, run};
+pub use safety::{SafetyError, guard};

@@ -1,0 +1,157 @@
+//! YAML as a tree that knows its lines. Scalars stay text, so `007`, `on` and `1E3` reach their
+//! readers as they were typed.
+
+use std::{
+    collections::{HashMap, HashSet},
+    rc::Rc,
+};
+
+use granit_parser::{Event, Parser};
+
+use super::problem::Cause;
+use crate::limits::{MAX_YAML_DEPTH, MAX_YAML_WEIGHT};
+
+pub type Failed = (usize, Cause);
+
+#[derive(Clone)]
+pub struct Yaml {
+    pub line: usize,
+    pub content: Rc<Content>,
+}
+
+pub enum Content {
+    Null,
+    Text(String),
+    List(Vec<Yaml>),
+    Map(Vec<Entry>),
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub key: String,
+    /// Its line is that of the key.
+    pub value: Yaml,
+}
+
+struct Open {
+    line: usize,
+    anchor: usize,
+    weight_before: usize,
+    items: Vec<Yaml>,
+}
+
+pub fn parse(text: &str) -> Result<Yaml, Failed> {
+    let (mut open, mut anchors) = (Vec::<Open>::new(), HashMap::<usize, (Yaml, usize)>::new());
+    let (mut root, mut weight) = (None, 0);
+    for event in Parser::new_from_str(text) {
+        let (event, span) =
+            event.map_err(|error| (error.marker().line(), Cause::Syntax(error.info())))?;
+        let line = span.start.line();
+        let at = |line, content| Yaml {
+            line,
+            content: Rc::new(content),
+        };
+        let (value, anchor, weight_before) = match event {
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                if open.len() == MAX_YAML_DEPTH {
+                    return Err((line, Cause::TooDeep));
+                }
+                open.push(Open {
+                    line,
+                    anchor: anchor_id,
+                    weight_before: weight,
+                    items: Vec::new(),
+                });
+                continue;
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                let Some(done) = open.pop() else { continue };
+                let content = match event {
+                    Event::MappingEnd { .. } => Content::Map(entries(done.items)?),
+                    _ => Content::List(done.items),
+                };
+                (at(done.line, content), done.anchor, done.weight_before)
+            }
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                ..
+            } => {
+                let before = weight;
+                weight += value.len();
+                let is_bare = style.is_plain() || style.is_omitted();
+                let content = match &*value {
+                    "" | "~" | "null" | "Null" | "NULL" if is_bare => Content::Null,
+                    text => Content::Text(text.to_owned()),
+                };
+                (at(line, content), anchor_id, before)
+            }
+            Event::Alias { anchor_id, .. } => {
+                let (value, size) = anchors.get(&anchor_id).ok_or((line, Cause::TooDeep))?;
+                weight += size;
+                (value.clone(), 0, weight)
+            }
+            _ => continue,
+        };
+        weight += 1;
+        if weight > MAX_YAML_WEIGHT {
+            return Err((line, Cause::TooManyAliases));
+        }
+        if anchor != 0 {
+            anchors.insert(anchor, (value.clone(), weight - weight_before));
+        }
+        match open.last_mut() {
+            Some(parent) => parent.items.push(value),
+            None if matches!(*value.content, Content::Null) => {}
+            None if root.is_some() => return Err((value.line, Cause::SecondDocument)),
+            None => root = Some(value),
+        }
+    }
+    root.ok_or((1, Cause::EmptyFile))
+}
+
+/// Pairs keys with values, and resolves `<<` merges.
+fn entries(items: Vec<Yaml>) -> Result<Vec<Entry>, Failed> {
+    let (mut own, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    for [key, value] in items.as_chunks().0 {
+        let line = key.line;
+        let Content::Text(key) = &*key.content else {
+            return Err((line, Cause::KeyNotText));
+        };
+        if key == "<<" {
+            let sources = match &*value.content {
+                Content::List(sources) => sources.as_slice(),
+                _ => std::slice::from_ref(value),
+            };
+            for source in sources {
+                let Content::Map(entries) = &*source.content else {
+                    return Err((
+                        line,
+                        Cause::Expected {
+                            key: key.clone(),
+                            what: "a map",
+                        },
+                    ));
+                };
+                merged.extend_from_slice(entries);
+            }
+        } else if seen.insert(key.clone()) {
+            own.push(Entry {
+                key: key.clone(),
+                value: Yaml {
+                    line,
+                    ..value.clone()
+                },
+            });
+        } else {
+            return Err((line, Cause::Duplicate(key.clone())));
+        }
+    }
+    own.extend(
+        merged
+            .into_iter()
+            .filter(|entry| seen.insert(entry.key.clone())),
+    );
+    Ok(own)
+}

@@ -1,0 +1,91 @@
+//! What keeps a bench from being left in a fault: locks, a journal, a guardian, and retries.
+
+mod guardian;
+mod journal;
+
+use std::{io, path::PathBuf, thread, time::Instant};
+
+use glitchwright_results::bench::{Cleanup, CleanupReason};
+pub use guardian::{Guardian, guard};
+pub use journal::Journal;
+
+use crate::{
+    clock::ms,
+    config::Target,
+    drivers::{Driven, Switches},
+};
+
+/// The pause before each attempt to restore.
+const ATTEMPTS_MS: [u64; 5] = [0, 100, 200, 400, 800];
+
+/// Why a run did not start. Nothing was switched.
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+pub enum SafetyError {
+    #[error("the bench is locked: {0} is in use by another run")]
+    #[diagnostic(help("wait for that run to end; a lock never outlives its process"))]
+    InUse(String),
+    #[error("cannot keep locks and the journal in {}", .0.display())]
+    #[diagnostic(help("set GLITCHWRIGHT_STATE_DIR to a folder that you can write to"))]
+    State(PathBuf, #[source] io::Error),
+    #[error("cannot start the guardian process")]
+    Guardian(#[source] io::Error),
+    #[error("cannot catch signals")]
+    Signals(#[source] io::Error),
+    #[error("cannot start the virtual board")]
+    VirtualBoard(#[source] io::Error),
+    #[error("cannot write the evidence")]
+    Evidence(#[source] io::Error),
+}
+
+pub struct Restoration {
+    pub failed_attempts: Vec<Instant>,
+    /// When the driver acknowledged the attempt that held.
+    pub result: Driven<Instant>,
+}
+
+pub fn restore(switches: &mut Switches, target: &Target, value: bool) -> Restoration {
+    let mut failed_attempts = Vec::new();
+    loop {
+        thread::sleep(ms(ATTEMPTS_MS[failed_attempts.len()]));
+        let result = switches.set(target, value, None).and_then(|()| {
+            let at = Instant::now();
+            switches.confirm(target, value).map(|()| at)
+        });
+        if result.is_err() {
+            failed_attempts.push(Instant::now());
+        }
+        if result.is_ok() || failed_attempts.len() == ATTEMPTS_MS.len() {
+            return Restoration {
+                failed_attempts,
+                result,
+            };
+        }
+    }
+}
+
+/// Restores `target`, and strikes it from the journal if that worked.
+pub fn clean_up(
+    switches: &mut Switches,
+    journal: &Journal,
+    target: &Target,
+    value: bool,
+    reason: CleanupReason,
+) -> Cleanup {
+    let restoration = restore(switches, target, value);
+    if restoration.result.is_ok() {
+        journal.strike(target);
+    }
+    Cleanup {
+        target: target.name().to_owned(),
+        reason,
+        at: format!("{:.6}", jiff::Timestamp::now()),
+        attempts: restoration.attempts(),
+        error: restoration.result.err().map(|error| error.to_string()),
+    }
+}
+
+impl Restoration {
+    pub fn attempts(&self) -> u32 {
+        self.failed_attempts.len() as u32 + u32::from(self.result.is_ok())
+    }
+}

@@ -1,0 +1,135 @@
+//! A bench run's ties to its process: signals, the guardian, the evidence file and the terminal.
+
+use std::{
+    cell::Cell,
+    env, io,
+    path::Path,
+    process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use glitchwright_bench::{Plan, SafetyError, Supervisor};
+use glitchwright_report::{
+    folder::{EVIDENCE, Folder},
+    terminal::{BenchConclusion, BenchTest, CleanupLine},
+};
+use glitchwright_results::bench::{BenchEvidence, Record, RunStatus};
+use signal_hook::consts::signal;
+
+use crate::{
+    console,
+    exit::{Failure, Status},
+    provenance::Provenance,
+};
+
+/// Ctrl-Z is among them: a suspended run could not end its fault.
+const SIGNALS: &[(i32, &str)] = &[
+    (signal::SIGINT, "SIGINT"),
+    (signal::SIGTERM, "SIGTERM"),
+    #[cfg(unix)]
+    (signal::SIGHUP, "SIGHUP"),
+    #[cfg(unix)]
+    (signal::SIGQUIT, "SIGQUIT"),
+    #[cfg(unix)]
+    (signal::SIGTSTP, "SIGTSTP"),
+];
+
+struct Process<'a> {
+    plan: &'a Plan,
+    folder: &'a Folder,
+    provenance: Provenance,
+    signal: Arc<AtomicUsize>,
+    has_stored: Cell<bool>,
+}
+
+pub fn run(plan: &Plan, suite: &Path, folder: &Folder) -> Result<Record, Failure> {
+    let process = Process {
+        plan,
+        folder,
+        provenance: Provenance::of(suite),
+        signal: catch_signals()?,
+        has_stored: Cell::new(false),
+    };
+    let record = glitchwright_bench::run(plan, &process)?;
+    console::show(BenchConclusion {
+        record: &record,
+        folder: folder.path(),
+    });
+    Ok(record)
+}
+
+/// Completes the evidence of a run that was killed.
+pub fn guard(folder: &Path) -> Result<Status, Failure> {
+    catch_signals()?;
+    let mut amended = Ok(());
+    glitchwright_bench::guard(|cleanups| {
+        amended = Folder::create(folder).and_then(|folder| {
+            let mut evidence: BenchEvidence = folder.read_json(EVIDENCE)?;
+            let run = &mut evidence.record.bench;
+            if run.status == RunStatus::Unfinished {
+                run.status = match cleanups.iter().any(|cleanup| cleanup.error.is_some()) {
+                    true => RunStatus::NotRestored,
+                    false => RunStatus::Interrupted,
+                };
+                run.interrupted = Some("a kill".to_owned());
+            }
+            run.cleanups.extend(cleanups.iter().cloned());
+            folder.draft_json(EVIDENCE, &evidence)?.publish()
+        });
+        cleanups
+            .iter()
+            .for_each(|cleanup| console::remark(CleanupLine(cleanup)));
+    })?;
+    amended.map_err(SafetyError::Evidence)?;
+    Ok(Status::Clean)
+}
+
+/// From here on a signal only leaves its number behind.
+fn catch_signals() -> Result<Arc<AtomicUsize>, SafetyError> {
+    let caught = Arc::new(AtomicUsize::new(0));
+    for &(number, _) in SIGNALS {
+        signal_hook::flag::register_usize(number, caught.clone(), number as usize)
+            .map_err(SafetyError::Signals)?;
+    }
+    Ok(caught)
+}
+
+impl Supervisor for Process<'_> {
+    fn interruption(&self) -> Option<&'static str> {
+        let caught = self.signal.load(Ordering::Relaxed);
+        SIGNALS
+            .iter()
+            .find(|(number, _)| *number as usize == caught)
+            .map(|(_, name)| *name)
+    }
+
+    fn guardian(&self) -> io::Result<Command> {
+        let mut command = Command::new(env::current_exe()?);
+        command
+            .args(["bench", "guardian", "--"])
+            .arg(self.folder.path());
+        Ok(command)
+    }
+
+    fn store(&self, record: &Record) -> io::Result<()> {
+        let header = self.provenance.header(self.plan.inputs.clone());
+        let draft = self.folder.draft_json(
+            EVIDENCE,
+            &BenchEvidence {
+                header,
+                record: record.clone(),
+            },
+        )?;
+        if !self.has_stored.replace(true) {
+            self.folder.clear()?;
+        }
+        draft.publish()
+    }
+
+    fn test_ended(&self, record: &Record, test: usize) {
+        console::show(BenchTest { record, test });
+    }
+}
