@@ -5,6 +5,7 @@ mod checks;
 mod files;
 mod firmware;
 mod prerequisites;
+mod rig;
 mod third_party;
 mod unicorn_runner;
 
@@ -32,6 +33,10 @@ enum Task {
         /// Run only the workloads whose names contain this
         filter: Option<String>,
     },
+    /// Test the GPIO and USB serial drivers against a real kernel, under QEMU
+    GpioSim,
+    /// Measure how long power cuts last at a relay on loopback
+    OffTime,
     /// Fetch Unicorn and build the runner that links it
     UnicornRunner,
     /// Compare the core with Unicorn on more than ten million single instructions
@@ -59,6 +64,8 @@ fn run(task: Task) -> Result<()> {
         Task::Firmware { check: false } => firmware::rebuild(&sh),
         Task::Differential { seed } => unicorn_runner::differential(&sh, seed),
         Task::ThirdParty => third_party::build(&sh),
+        Task::GpioSim => rig::kernel::run(&sh),
+        Task::OffTime => rig::off_time::run(&sh),
         Task::UnicornRunner => unicorn_runner::build(&sh),
         Task::Bench { filter } => bench::run(&sh, filter.as_deref().unwrap_or_default()),
     }

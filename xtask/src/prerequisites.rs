@@ -30,6 +30,7 @@ pub const PICOLIBC: Tool = tool(
     "picolibc-riscv64-unknown-elf",
 );
 pub const HOST_GCC: Tool = tool(&["gcc"], "build-essential");
+pub const QEMU_X86: Tool = tool(&["qemu-system-x86_64"], "qemu-system-x86");
 const PIP: Tool = tool(&["python3", "-m", "pip"], "python3-pip");
 
 pub const ALL: &[Tool] = &[

@@ -1,6 +1,6 @@
 //! Checks a bench without switching anything. It opens no console, since that can reset a board.
 
-use std::{fs, time::Duration};
+use std::{path::Path, time::Duration};
 
 use crate::{
     Plan, SafetyError,
@@ -26,8 +26,8 @@ pub enum Health {
 
 type Finding = (Health, String);
 
-pub fn doctor(plan: &Plan) -> Result<Vec<Check>, SafetyError> {
-    let journal = Journal::open()?;
+pub fn doctor(plan: &Plan, state: &Path) -> Result<Vec<Check>, SafetyError> {
+    let journal = Journal::open(state)?;
     let _lease = journal.lease(plan)?;
     let (bench, mut checks) = (&plan.bench, Vec::new());
     let mut add = |kind: &str, name: &str, (health, detail): Finding| {
@@ -80,7 +80,10 @@ fn serial_port(path: &str) -> Finding {
         if let Err(error) = access(path, Access::READ_OK | Access::WRITE_OK) {
             return (Health::Bad, format!("{path}: {error}"));
         }
-        if !fs::metadata(path).is_ok_and(|it| it.file_type().is_char_device()) {
+        if !Path::new(path)
+            .metadata()
+            .is_ok_and(|it| it.file_type().is_char_device())
+        {
             return (Health::Bad, format!("{path} is not a serial port"));
         }
     }

@@ -105,7 +105,7 @@ fn outline(plan: &Plan) -> Status {
 }
 
 fn examine(plan: &Plan) -> Result<Status, Failure> {
-    let checks = doctor(plan)?;
+    let checks = doctor(plan, &supervise::state_folder())?;
     for check in &checks {
         let mark = match check.health {
             Health::Good => paint(GOOD, "ok     "),

@@ -3,7 +3,7 @@
 use std::{
     cell::Cell,
     env, io,
-    path::Path,
+    path::{Path, PathBuf},
     process::Command,
     sync::{
         Arc,
@@ -53,12 +53,26 @@ pub fn run(plan: &Plan, suite: &Path, folder: &Folder) -> Result<Record, Failure
         signal: catch_signals()?,
         has_stored: Cell::new(false),
     };
-    let record = glitchwright_bench::run(plan, &process)?;
+    let record = glitchwright_bench::run(plan, &state_folder(), &process)?;
     console::show(BenchConclusion {
         record: &record,
         folder: folder.path(),
     });
     Ok(record)
+}
+
+/// Where locks and the journal are kept. It must outlast a restart of the host.
+pub fn state_folder() -> PathBuf {
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|it| !it.is_empty())
+            .map(PathBuf::from)
+    };
+    variable("GLITCHWRIGHT_STATE_DIR").unwrap_or_else(|| {
+        let base =
+            variable("XDG_STATE_HOME").or_else(|| Some(env::home_dir()?.join(".local/state")));
+        base.unwrap_or_default().join("glitchwright")
+    })
 }
 
 /// Completes the evidence of a run that was killed.

@@ -11,6 +11,7 @@ use std::{
     collections::HashMap,
     io,
     panic::{self, AssertUnwindSafe},
+    path::Path,
     process::Command,
     thread,
     time::Instant,
@@ -66,8 +67,9 @@ struct Runner<'a> {
     test: usize,
 }
 
-pub fn run(plan: &Plan, supervisor: &dyn Supervisor) -> Result<Record, SafetyError> {
-    let journal = Journal::open()?;
+/// Locks and the journal are kept in the folder `state`.
+pub fn run(plan: &Plan, state: &Path, supervisor: &dyn Supervisor) -> Result<Record, SafetyError> {
+    let journal = Journal::open(state)?;
     let _lease = journal.lease(plan)?;
     let mut runner = Runner::new(plan, supervisor, journal)?;
     let stored = runner.store();

@@ -2,7 +2,6 @@
 //! bench file. An entry is a name and a value: no address, command or credential.
 
 use std::{
-    env,
     fs::{self, File, TryLockError},
     io::{self, Write},
     path::{Path, PathBuf},
@@ -33,18 +32,8 @@ struct Entry {
 }
 
 impl Journal {
-    pub fn open() -> Result<Self, SafetyError> {
-        let variable = |name| {
-            env::var_os(name)
-                .filter(|it| !it.is_empty())
-                .map(PathBuf::from)
-        };
-        let folder = variable("GLITCHWRIGHT_STATE_DIR").unwrap_or_else(|| {
-            let base =
-                variable("XDG_STATE_HOME").or_else(|| Some(env::home_dir()?.join(".local/state")));
-            base.unwrap_or_default().join("glitchwright")
-        });
-        let journal = Self(folder);
+    pub fn open(folder: &Path) -> Result<Self, SafetyError> {
+        let journal = Self(folder.to_owned());
         fs::create_dir_all(&journal.0).map_err(|error| journal.failed(error))?;
         Ok(journal)
     }

@@ -1,0 +1,157 @@
+//! The policy, and files as people save them.
+
+use std::fs;
+
+use crate::{
+    fake::Board,
+    rig::{PING, RUN, Rig, cut},
+};
+
+const VALIDATE: &str = "validate -b bench.yaml -s suite.yaml";
+
+#[test]
+fn every_breach_is_reported_with_its_line_before_anything_is_touched() {
+    let recovery = format!("recovery: {{ transport: console, {PING} }}");
+    let pulse = |keys: &str| format!("fault_inject_gpio_glitch: {{ pulse_value: true, {keys} }}");
+    let good_pulse = |line, ms| {
+        pulse(&format!(
+            "line: {line}, restore_value: false, duration_ms: {ms}, {recovery}"
+        ))
+    };
+    let noise = |repeat| {
+        format!(
+            "fault_inject_uart_noise: {{ transport: console, data: 00 01, repeat: {repeat}, {recovery} }}"
+        )
+    };
+    let cycle =
+        |outlet, ms| format!("power_cycle: {{ resource: psu, outlet: {outlet}, off_ms: {ms} }}");
+    let breaches = [
+        (cut(50_001, PING), "`max_off_ms` of 50000"),
+        (
+            cut("{ from: 1, to: 50001, step: 10000 }", PING),
+            "`max_off_ms` of 50000",
+        ),
+        (
+            cut("{ from: 1, to: 18446744073709551615, step: 1 }", PING),
+            "1000 points",
+        ),
+        (cut(1, PING).replace("main", "spare"), "not listed"),
+        (cut(1, PING).replace("main", "mian"), "did you mean `main`"),
+        (
+            cut(1, &PING.replace("20000", "300001")),
+            "ceiling of 300000",
+        ),
+        (cut("010", PING), "leading zero"),
+        (good_pulse("nrst", 101), "`max_duration_ms` of 100"),
+        (good_pulse("other", 1), "not listed"),
+        (good_pulse("irq", 1), "is an input"),
+        (
+            pulse(&format!("line: nrst, duration_ms: 1, {recovery}")),
+            "`restore_value` is missing",
+        ),
+        (
+            pulse("line: nrst, duration_ms: 1, restore_value: false"),
+            "`recovery` is missing",
+        ),
+        (noise(33), "is 66"),
+        (noise(1_u64 << 63), "is 18446744073709551616"),
+        (cycle("main", 50_001), "`max_off_ms` of 50000"),
+        (cycle("alias", 50_001), "`max_off_ms` of 50000"),
+        (cycle("spare", 60_001), "ceiling of 60000"),
+        (
+            "send_can: { id: 1 }".to_owned(),
+            "`send_can` is not supported",
+        ),
+        (
+            "send_uart: { transport: bus, data: x }".to_owned(),
+            "`can` is not supported",
+        ),
+    ];
+    let rig = Rig::new(Board::Healthy);
+    rig.suite(
+        &breaches
+            .iter()
+            .map(|(step, _)| step.as_str())
+            .collect::<Vec<_>>(),
+    );
+    for command in [VALIDATE, RUN] {
+        let said = rig.bench(command).expect(2).said;
+        for ((_, message), line) in breaches.iter().zip(4..) {
+            let place = format!("suite.yaml:{line}: ");
+            assert!(
+                said.lines()
+                    .any(|it| it.contains(&place) && it.contains(message)),
+                "{place}{message}\n{said}"
+            );
+        }
+    }
+    let world = rig.world();
+    assert!(world.requests.is_empty() && world.heard.is_empty() && !rig.path("out").exists());
+}
+
+#[test]
+fn faults_are_off_unless_enabled_and_no_policy_lifts_a_ceiling() {
+    let rig = Rig::new(Board::Healthy);
+    rig.edit_bench("    enabled: true\n", "");
+    rig.edit_bench("max_total_bytes: 64", "max_total_bytes: 4097");
+    let ran = rig.suite(&[&cut(1, PING)]).bench(VALIDATE).expect(2);
+    ran.says("suite.yaml:4: fault injection is disabled")
+        .says("bench.yaml:20: `max_total_bytes` is 4097");
+}
+
+#[test]
+fn a_bom_and_crlf_change_nothing_and_a_dry_run_touches_nothing() {
+    let rig = Rig::new(Board::Healthy);
+    let dry_run = format!("{RUN} --dry-run-plan");
+    let clean = rig
+        .suite(&[&cut("0x10", PING)])
+        .bench(&dry_run)
+        .expect(0)
+        .says("cut psu.main for 16 ms");
+    for file in ["bench.yaml", "suite.yaml"] {
+        rig.write(
+            file,
+            &format!("\u{feff}{}", rig.read(file).replace('\n', "\r\n")),
+        );
+    }
+    assert_eq!(rig.bench(&dry_run).expect(0).said, clean.said);
+    assert!(rig.world().requests.is_empty());
+}
+
+#[test]
+fn unusable_files_are_refused_by_their_cause() {
+    let mut laughs = "a0: &a0 [x]\n".to_owned();
+    for level in 1..60 {
+        laughs += &format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1);
+    }
+    let rig = Rig::new(Board::Healthy);
+    for (bytes, message) in [
+        (laughs.as_bytes(), "aliases expand"),
+        (
+            ("[".repeat(100) + &"]".repeat(100)).as_bytes(),
+            "levels deep",
+        ),
+        (&vec![b'#'; 5 << 20], "larger than 4 MiB"),
+        (b"\xff\xfet\0", "save it as UTF-8"),
+        (b"", "empty"),
+        (
+            b"tests: []\ntests: []\n",
+            "suite.yaml:2: `tests` is given twice",
+        ),
+        (b"version: 2\n", "`version` must be 1"),
+        (b"tests: [\n", "not valid YAML"),
+    ] {
+        fs::write(rig.path("suite.yaml"), bytes).unwrap();
+        rig.bench(VALIDATE).expect(2).says(message);
+    }
+}
+
+#[test]
+fn the_results_of_another_run_are_kept() {
+    let rig = Rig::new(Board::Healthy);
+    let first = rig.suite(&["sleep_ms: 1"]).run(0);
+    rig.bench(&RUN.replace(" --overwrite", ""))
+        .expect(2)
+        .says("another run");
+    assert_eq!(rig.evidence(), first);
+}

@@ -1,0 +1,10 @@
+//! The `bench` commands, through real pseudo-terminals and a relay on loopback.
+#![cfg(target_os = "linux")]
+
+mod drivers;
+mod fake;
+mod files;
+mod recovery;
+mod restoration;
+mod rig;
+mod virtual_board;

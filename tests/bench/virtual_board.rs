@@ -1,0 +1,65 @@
+//! Real firmware on the emulator.
+
+use glitchwright_results::bench::{BenchEvidence, FaultResult};
+
+use crate::{fake::Board, rig::Rig};
+
+#[test]
+fn the_demo_tells_the_builds_apart() {
+    let rig = Rig::new(Board::Dead);
+    rig.bench("demo --out out").expect(0).says("virtual board");
+    let record = serde_json::from_value::<BenchEvidence>(rig.evidence())
+        .unwrap()
+        .record;
+    assert!(
+        record.bench.is_virtual && record.fault_injections.iter().all(|fault| fault.is_virtual)
+    );
+    let alert = record
+        .fault_injections
+        .iter()
+        .find(|fault| fault.test == 1)
+        .unwrap();
+    assert_eq!(
+        (alert.result, alert.recovery.watchdog_seen),
+        (FaultResult::Recovered, Some(true))
+    );
+    assert!(record.bench.tests[0].sweeps[0].failing_windows.is_empty());
+    assert!(!record.bench.tests[3].sweeps[0].failing_windows.is_empty());
+}
+
+#[test]
+fn storage_survives_a_cut_and_outputs_do_not_on_either_cpu() {
+    let send = |text| format!(r#"send_uart: {{ transport: console, data: "{text}\n" }}"#);
+    let expect =
+        |text| format!("expect_uart: {{ transport: console, contains: {text}, within_ms: 30000 }}");
+    let rig = Rig::new(Board::Dead);
+    rig.suite(&[
+        "flash:",
+        &expect("READY"),
+        &send("SAVE"),
+        &expect("saved"),
+        &send("LED"),
+        "gpio_wait_edge: { line: led, edge: rising, within_ms: 30000 }",
+        "gpio_expect: { line: led, value: true }",
+        "power_cycle: { resource: supply, outlet: main, off_ms: 20 }",
+        &expect("READY"),
+        "gpio_get: { line: led, expect: false }",
+        &send("SHOW"),
+        &expect("setting 00000001"),
+        "gpio_set: { line: sensor_alert, value: true }",
+        &expect("watchdog reset"),
+        "gpio_set: { line: sensor_alert, value: false }",
+        "reset:",
+        &expect("READY"),
+    ]);
+    for cpu in ["cortex-m3", "rv32i"] {
+        let image = format!(
+            "{}/firmware/console/images/robust-O2-{cpu}.elf",
+            env!("CARGO_MANIFEST_DIR")
+        );
+        let mut command = rig.command("run -s suite.yaml --artifact");
+        crate::rig::Ran::from(command.arg(image).spawn().unwrap())
+            .expect(0)
+            .says("built-in virtual bench");
+    }
+}
