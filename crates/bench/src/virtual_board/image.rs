@@ -35,6 +35,7 @@ impl Image {
             multiply: true,
             atomic: true,
             compressed: true,
+            ..Extensions::default()
         });
         let (cpu, flash, ram, reset) = match header.e_machine(LE) {
             elf::EM_ARM => (Cpu::Arm(ArmCore::M4), 0, 0x2000_0000, 0),
