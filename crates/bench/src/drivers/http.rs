@@ -14,6 +14,8 @@ use crate::{
 
 /// A relay that can restore itself is told to do so this long after we should have.
 const BACKSTOP: Duration = Duration::from_secs(2);
+/// Small, because the time taken to clear the buffers lengthens a cut.
+const BUFFER_BYTES: usize = 16 << 10;
 
 pub struct Client<'a> {
     pub relay: &'a HttpRelay,
@@ -83,6 +85,8 @@ impl Client<'_> {
         let config = Agent::config_builder()
             .proxy(None)
             .max_redirects(0)
+            .input_buffer_size(BUFFER_BYTES)
+            .output_buffer_size(BUFFER_BYTES)
             .http_status_as_error(false);
         let agent = Agent::from(config.timeout_global(Some(self.timeout)).build());
         let mut request = Request::builder().method(method).uri(url);

@@ -230,13 +230,17 @@ fn flash(reader: &Reader<'_>, fields: &Fields<'_>) -> Option<Action> {
     let path = own
         .or_else(|| reader.request.artifact.clone())
         .or_else(|| node.artifact.clone());
-    Some(match reader.check_artifact(path, &tool, fields.at) {
-        Some(artifact) if tool.backend != Backend::None => Action::Flash {
-            node: name,
-            tool,
-            artifact,
-        },
-        _ => Action::SkipFlash { node: name },
+    if tool.backend == Backend::None {
+        return Some(Action::SkipFlash { node: name });
+    }
+    // Only a plan that will not run gets this far without firmware.
+    let artifact = reader
+        .check_artifact(path, &tool, fields.at)
+        .unwrap_or_else(|| "firmware yet to be named".into());
+    Some(Action::Flash {
+        node: name,
+        tool,
+        artifact,
     })
 }
 
