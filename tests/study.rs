@@ -20,6 +20,8 @@ type Row = BTreeMap<String, String>;
 struct Output {
     stdout: String,
     csv: String,
+    tables: String,
+    figure: String,
 }
 
 static STUDY: LazyLock<Output> = LazyLock::new(|| {
@@ -27,6 +29,8 @@ static STUDY: LazyLock<Output> = LazyLock::new(|| {
     assert_eq!(ran.json("results.json")["complete"], true);
     Output {
         csv: ran.file("study.csv"),
+        tables: ran.file("study.md"),
+        figure: ran.file("study.svg"),
         stdout: ran.stdout,
     }
 });
@@ -104,6 +108,21 @@ fn mended_builds_leave_no_single_fault_that_a_watchdog_would_not_close() {
         let closed = row["closed_by_watchdog"].parse().unwrap_or(0);
         assert_eq!(number(&row, "exploitable"), closed, "{row:?}");
         assert_eq!(row["unconfirmed"], "0", "{row:?}");
+    }
+}
+
+#[test]
+fn only_mended_builds_hold_against_a_tag_chosen_to_suit_the_fault() {
+    for cpu in CPUS {
+        let zero_tag = |text: String| text.replace("forged.bin", "zero-tag.bin");
+        let ran = run_edited("secure-boot", cpu, zero_tag, "--vector forged").exits(1);
+        let results: Results = serde_json::from_value(ran.json("results.json")).unwrap();
+        assert_eq!(results.vectors.len(), 9);
+        for vector in results.vectors {
+            let (build, singles) = (vector.build.unwrap(), &vector.orders[0]);
+            let holds = singles.exploitable() + singles.unconfirmed == 0;
+            assert_eq!(holds, build.starts_with("mended"), "{build} on {cpu}");
+        }
     }
 }
 
@@ -186,4 +205,19 @@ fn a_nearer_horizon_can_show_a_break_but_never_that_a_build_holds() {
         "{}",
         file("study.md")
     );
+}
+
+#[test]
+fn the_manual_shows_what_the_command_generates() {
+    let manual = |name: &str| fs::read_to_string(repository(&format!("docs/{name}"))).unwrap();
+    assert_eq!(manual("study.svg"), STUDY.figure);
+
+    let unpadded = |text: &str| text.replace(' ', "");
+    let page = unpadded(&manual("study.md"));
+    let table_rows = STUDY.tables.lines().filter(|line| line.starts_with('|'));
+    for row in table_rows.filter(|line| !line.starts_with("| -")) {
+        // The manual's table of bypasses goes on with the higher orders, which change its last cell.
+        let (cells, _last) = row.trim_end_matches('|').rsplit_once('|').unwrap();
+        assert!(page.contains(&unpadded(cells)), "docs/study.md lacks {row}");
+    }
 }
