@@ -178,7 +178,7 @@ fn a_nearer_horizon_can_show_a_break_but_never_that_a_build_holds() {
     };
     let (mut results, mut near) = (
         search("", 1),
-        search("[faults]\nhorizon = 160\nskip = [2]", 3),
+        search("[faults]\nhorizon = 200\nskip = [2]", 3),
     );
     near.builds[0].name = Some("near".to_owned());
     near.vectors[0].build = Some("near".to_owned());
@@ -198,7 +198,7 @@ fn a_nearer_horizon_can_show_a_break_but_never_that_a_build_holds() {
     let rows = rows(&file("study.csv"));
     let orders = rows
         .iter()
-        .map(|row| (number(row, "order"), row["horizon"] == "160"));
+        .map(|row| (number(row, "order"), row["horizon"] == "200"));
     assert!(orders.eq([(1, false), (2, true), (3, true)]));
     assert!(
         file("study.md").contains(" 2 to 3 |"),
