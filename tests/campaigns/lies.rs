@@ -49,7 +49,8 @@ fn flash_and_peripherals_keep_nothing_from_the_run_before() {
 #[test]
 fn a_worker_inherits_nothing_from_its_last_unit_or_from_another_worker() {
     let (_firmware, campaign) = remembering("cortex-m3");
-    let options = "--vector bad --order 2 --shard 1/8 --all-runs";
+    // The run is long enough for several units, and they all start from the only rung.
+    let options = "--vector bad --all-runs";
     let alone = run(&campaign, &format!("{options} --jobs 1")).exits(1);
     assert_same_files(&alone, &run(&campaign, &format!("{options} --jobs 9")));
 }

@@ -79,7 +79,7 @@ impl Unsupported {
             Self::HostCall => "semihosting beyond output and exit",
             Self::SecurityExtension => "the security extension",
             Self::MemoryProtection => "locked PMP entries",
-            Self::CorePeripheral(_) => "unmodelled core registers",
+            Self::CorePeripheral(_) => "reserved or debug core registers",
         }
     }
 }
