@@ -131,9 +131,11 @@ fn wait_for_interrupt(case: &Case, reference: &Outcome) -> Option<Expect> {
 
 /// Unicorn has nothing on the private peripheral bus.
 fn core_peripheral(case: &Case, reference: &Outcome) -> Option<Expect> {
-    let reserved = case
-        .reservation
-        .map(|_| case.before.general[case.encoding.bits(19, 16) as usize]);
+    let base = case.before.general[case.encoding.bits(19, 16) as usize];
+    // Of the exclusive stores, only STREX has an offset.
+    let has_offset = case.encoding.bits(31, 20) == 0xe84;
+    let offset = u32::from(has_offset) * 4 * case.encoding.bits(7, 0);
+    let reserved = case.reservation.map(|_| base.wrapping_add(offset));
     match reference.refused.or(reserved)? {
         0xe000_0000..0xe010_0000 => Some(Expect::OrAny(|_, ours| ours.ending != UNDEFINED)),
         _ => None,
