@@ -45,6 +45,18 @@ const TARGETS: &[Target] = &[
         levels: &["O2"],
         sources: &["common/boot.c"],
     },
+    Target {
+        name: "aes",
+        variants: &["base"],
+        levels: &["O2"],
+        sources: &["common/boot.c"],
+    },
+    Target {
+        name: "parser",
+        variants: &["base"],
+        levels: &["O2"],
+        sources: &["common/boot.c"],
+    },
 ];
 
 struct Cpu {

@@ -14,6 +14,14 @@ const FORGED_PAYLOAD: &[u8; 28] = b"code of an attacker's choice";
 const ENROLLED_TOKEN: [u32; 4] = [0x1bad_b002, 0x600d_cafe, 0x0ddb_a115, 0x5eed_1e55];
 const FORGED_TOKEN: [u32; 4] = [0x0123_4567, 0x89ab_cdef, 0x7654_3210, 0xfedc_ba98];
 
+/// FIPS 197, appendix C.1.
+const AES_PLAINTEXT: u128 = 0x0011_2233_4455_6677_8899_aabb_ccdd_eeff;
+const AES_CIPHERTEXT: u128 = 0x69c4_e0d8_6a7b_0430_d8cd_b780_70b4_c55a;
+
+/// A version, an address, a name and data, two bytes of which need stuffing, and the end tag.
+const FIELDS: &[u8] = b"\x01\x03120\x02\x04\x08\x00\x40\x00\x03\x08pump-app\
+                        \x04\x0c\x10\x7e\x55\xaa\x7d\x01\xfe\x33\x90\x0f\xc3\x6b\x00";
+
 /// Each file's path and contents.
 pub fn all() -> Vec<(String, Vec<u8>)> {
     let token = |words: [u32; 4]| words.map(u32::to_le_bytes).concat();
@@ -33,6 +41,10 @@ pub fn all() -> Vec<(String, Vec<u8>)> {
         ),
         ("fail-open", "valid", token(ENROLLED_TOKEN)),
         ("fail-open", "forged", token(FORGED_TOKEN)),
+        ("aes", "valid", exchange(AES_CIPHERTEXT)),
+        ("aes", "forged", exchange(!AES_CIPHERTEXT)),
+        ("parser", "valid", frame(0)),
+        ("parser", "forged", frame(0x5a5a_5a5a)),
     ]
     .map(|(target, name, bytes)| (format!("firmware/{target}/vectors/{name}.bin"), bytes))
     .into()
@@ -58,4 +70,18 @@ fn zero_tag_image() -> Vec<u8> {
     let tag_start = image.len() - Sha256::output_size();
     image[tag_start..].fill(0);
     image
+}
+
+fn exchange(response: u128) -> Vec<u8> {
+    [AES_PLAINTEXT, response].map(u128::to_be_bytes).concat()
+}
+
+/// A frame of `firmware/parser/base.c`, with these bits of its CRC wrong.
+fn frame(crc_errors: u32) -> Vec<u8> {
+    let crc = (crc32fast::hash(FIELDS) ^ crc_errors).to_be_bytes();
+    let stuffed = FIELDS.iter().chain(&crc).flat_map(|&byte| match byte {
+        0x7d | 0x7e => vec![0x7d, byte ^ 0x20],
+        _ => vec![byte],
+    });
+    [0x7e].into_iter().chain(stuffed).chain([0x7e]).collect()
 }
