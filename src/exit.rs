@@ -52,6 +52,10 @@ bad_input!(
     glitchwright_bench::LoadError,
     glitchwright_bench::SafetyError
 );
+bad_input!(
+    glitchwright_report::render::RenderError,
+    glitchwright_report::stored::StoredError
+);
 bad_input!(LoadError, NotApplied, OutError, UnknownVector);
 
 impl From<Box<ControlError>> for Failure {

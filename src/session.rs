@@ -10,6 +10,7 @@ use glitchwright_campaign::{
 use glitchwright_report::{
     folder::{self, Draft, Folder},
     output_list::{OutputList, OutputRow},
+    render::render,
     run_list::{Row, RunList},
     terminal::Preamble,
 };
@@ -80,6 +81,7 @@ impl<'a> Session<'a> {
             drafts.into_iter().try_for_each(Draft::publish)
         };
         publish().map_err(unwritable)?;
+        render(folder.path())?;
         Ok((searched.results, evidence))
     }
 

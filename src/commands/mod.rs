@@ -6,6 +6,7 @@ mod demo;
 mod extent;
 mod init;
 mod replay;
+mod report;
 mod run;
 mod study;
 mod trace;
@@ -24,6 +25,8 @@ pub enum Command {
     Run(run::Run),
     /// Show how one faulted run leaves the golden run and reaches its end
     Replay(replay::Replay),
+    /// Write the page and the CI exports of a stored run again
+    Report(report::Report),
     /// Measure countermeasures on a built-in secure-boot verifier and motor supervisor
     Study(study::Study),
     /// Make a campaign's runs on QEMU, Unicorn or a GDB server too, and compare
@@ -41,6 +44,7 @@ impl Command {
             Self::Trace(command) => command.execute(),
             Self::Run(command) => command.execute(),
             Self::Replay(command) => command.execute(),
+            Self::Report(command) => command.execute(),
             Self::Study(command) => command.execute(),
             Self::Crosscheck(command) => command.execute(),
         }

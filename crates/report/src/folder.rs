@@ -17,10 +17,16 @@ pub const ALL_RUNS: &str = "runs.csv";
 pub const STUDY_CSV: &str = "study.csv";
 pub const STUDY_TABLES: &str = "study.md";
 pub const STUDY_FIGURE: &str = "study.svg";
+pub const BASELINE: &str = "baseline.json";
+pub const PAGE: &str = "evidence.html";
+pub const JUNIT: &str = "junit.xml";
+pub const CTRF: &str = "ctrf.json";
+pub const SARIF: &str = "findings.sarif";
+pub const SUMMARY: &str = "summary.md";
 pub const CROSSCHECK: &str = "crosscheck.json";
 
 /// Every file that a run may leave.
-const FILES: [&str; 9] = [
+const FILES: &[&str] = &[
     OUTPUTS,
     RESULTS,
     EVIDENCE,
@@ -30,6 +36,12 @@ const FILES: [&str; 9] = [
     STUDY_CSV,
     STUDY_TABLES,
     STUDY_FIGURE,
+    BASELINE,
+    PAGE,
+    JUNIT,
+    CTRF,
+    SARIF,
+    SUMMARY,
 ];
 
 pub struct Folder(PathBuf);

@@ -2,7 +2,9 @@
 
 pub mod folder;
 pub mod output_list;
+pub mod render;
 pub mod run_list;
+pub mod stored;
 pub mod study;
 pub mod terminal;
 mod words;

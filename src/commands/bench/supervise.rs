@@ -14,6 +14,7 @@ use std::{
 use glitchwright_bench::{Plan, SafetyError, Supervisor};
 use glitchwright_report::{
     folder::{EVIDENCE, Folder},
+    render::render,
     terminal::{BenchConclusion, BenchTest, CleanupLine},
 };
 use glitchwright_results::bench::{BenchEvidence, Record, RunStatus};
@@ -53,12 +54,19 @@ pub fn run(plan: &Plan, suite: &Path, folder: &Folder) -> Result<Record, Failure
         signal: catch_signals()?,
         has_stored: Cell::new(false),
     };
-    let record = glitchwright_bench::run(plan, &state_folder(), &process)?;
+    let record = glitchwright_bench::run(plan, &state_folder(), &process);
+    // Whatever was stored gets its reports, however the run ended.
+    let rendered = process.has_stored.get().then(|| render(folder.path()));
+    let record = record?;
     console::show(BenchConclusion {
         record: &record,
         folder: folder.path(),
     });
-    Ok(record)
+    match rendered {
+        // A report that is missing must not hide a bench that needs attention.
+        Some(Err(error)) => Err(Status::CannotVouch.because(error)),
+        _ => Ok(record),
+    }
 }
 
 /// Where locks and the journal are kept. It must outlast a restart of the host.
@@ -78,8 +86,9 @@ pub fn state_folder() -> PathBuf {
 /// Completes the evidence of a run that was killed.
 pub fn guard(folder: &Path) -> Result<Status, Failure> {
     catch_signals()?;
-    let mut amended = Ok(());
+    let (mut amended, mut is_amended) = (Ok(()), false);
     glitchwright_bench::guard(|cleanups| {
+        is_amended = true;
         amended = Folder::create(folder).and_then(|folder| {
             let mut evidence: BenchEvidence = folder.read_json(EVIDENCE)?;
             let run = &mut evidence.record.bench;
@@ -98,6 +107,9 @@ pub fn guard(folder: &Path) -> Result<Status, Failure> {
             .for_each(|cleanup| console::remark(CleanupLine(cleanup)));
     })?;
     amended.map_err(SafetyError::Evidence)?;
+    if is_amended {
+        render(folder)?;
+    }
     Ok(Status::Clean)
 }
 

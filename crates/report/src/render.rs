@@ -1,0 +1,46 @@
+//! Writes the files that are derived from a stored run.
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use miette::Diagnostic;
+
+use crate::{
+    folder::{Draft, Folder},
+    stored::{Stored, StoredError},
+};
+
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum RenderError {
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Stored(#[from] StoredError),
+    #[error("cannot write the reports to {}", .0.display())]
+    #[diagnostic(help("the results are safe; make room, and run `glitchwright report` on them"))]
+    Unwritable(PathBuf, #[source] io::Error),
+}
+
+/// Reads nothing but the run's own files, so the same run always gives the same bytes. No file is
+/// replaced until all are written. Returns their names.
+pub fn render(path: &Path) -> Result<Vec<&'static str>, RenderError> {
+    let files = derive(&Stored::open(path)?);
+    let publish = || {
+        let folder = Folder::create(path)?;
+        let draft = |(name, text): &(&str, String)| {
+            let mut draft = folder.draft(name)?;
+            draft.write_all(text.as_bytes())?;
+            draft.flush().map(|()| draft)
+        };
+        let drafts: Vec<_> = files.iter().map(draft).collect::<io::Result<_>>()?;
+        drafts.into_iter().try_for_each(Draft::publish)
+    };
+    publish().map_err(|error| RenderError::Unwritable(path.to_owned(), error))?;
+    Ok(files.into_iter().map(|(name, _)| name).collect())
+}
+
+/// The name and the text of each file.
+fn derive(_stored: &Stored) -> Vec<(&'static str, String)> {
+    Vec::new()
+}

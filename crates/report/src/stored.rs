@@ -1,0 +1,207 @@
+//! Opens a campaign or a bench run from the folder that holds its files.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use glitchwright_results::{
+    Build, BuildSource, Evidence, FORMAT, Header, Results, VectorResults,
+    bench::{BenchEvidence, RunStatus},
+};
+use miette::Diagnostic;
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+
+use crate::folder::{EVIDENCE, RESULTS};
+
+const RESTORE: &str = "restore the folder from a copy, or make the run again";
+
+/// What [`Self::open`] returns agrees with itself: every index and build name in it can be used.
+#[derive(Clone, Debug)]
+pub enum Stored {
+    Campaign(Box<StoredCampaign>),
+    Bench(Box<BenchEvidence>),
+}
+
+#[derive(Clone, Debug)]
+pub struct StoredCampaign {
+    pub results: Results,
+    pub evidence: Evidence,
+}
+
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum StoredError {
+    #[error("{} holds no run: it has no {EVIDENCE}", .0.display())]
+    #[diagnostic(help("name the folder that `run`, `merge` or `bench run` wrote with --out"))]
+    Missing(PathBuf),
+    #[error("cannot read {}", .0.display())]
+    #[diagnostic(help("a run needs all of its files; {RESTORE}"))]
+    Unreadable(PathBuf, #[source] io::Error),
+    #[error("{} is damaged", .0.display())]
+    #[diagnostic(help("{RESTORE}"))]
+    Damaged(PathBuf, #[source] serde_json::Error),
+    #[error("the run in {} is damaged: {what}", .folder.display())]
+    #[diagnostic(help("{RESTORE}"))]
+    Inconsistent { folder: PathBuf, what: &'static str },
+    #[error("{} has format {format}, and this Glitchwright reads format {FORMAT}", .file.display())]
+    #[diagnostic(help("open it with the newer Glitchwright that wrote it"))]
+    Newer { file: PathBuf, format: u64 },
+}
+
+#[derive(Deserialize)]
+struct Format {
+    format: std::num::NonZeroU64,
+}
+
+#[derive(Deserialize)]
+struct Kind {
+    bench: Option<IgnoredAny>,
+}
+
+impl Stored {
+    pub fn open(folder: &Path) -> Result<Self, StoredError> {
+        let (evidence, results) = (folder.join(EVIDENCE), folder.join(RESULTS));
+        if !evidence.exists() && !results.exists() {
+            return Err(StoredError::Missing(folder.to_owned()));
+        }
+        let evidence = Document::read(evidence)?;
+        let stored = match evidence.parse::<Kind>()?.bench {
+            Some(_) => Self::Bench(evidence.parse()?),
+            None => Self::Campaign(Box::new(StoredCampaign {
+                results: Document::read(results)?.parse()?,
+                evidence: evidence.parse()?,
+            })),
+        };
+        match stored.contradiction() {
+            None => Ok(stored),
+            Some(what) => Err(StoredError::Inconsistent {
+                folder: folder.to_owned(),
+                what,
+            }),
+        }
+    }
+
+    pub fn header(&self) -> &Header {
+        match self {
+            Self::Campaign(campaign) => &campaign.evidence.header,
+            Self::Bench(bench) => &bench.header,
+        }
+    }
+
+    /// The campaign file without its folder, or the name of the suite.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Campaign(campaign) => {
+                let inputs = &campaign.evidence.header.inputs;
+                inputs.first().map_or("campaign", |input| &input.name)
+            }
+            Self::Bench(bench) => &bench.record.bench.suite.name,
+        }
+    }
+
+    /// Why this is only part of a result, such as `shard 1 of 4`. Such a run is never a pass.
+    pub fn partial(&self) -> Option<String> {
+        match self {
+            Self::Campaign(campaign) => campaign.partial(),
+            Self::Bench(bench) => {
+                let run = &bench.record.bench;
+                match (&run.interrupted, run.status) {
+                    (Some(cause), _) => Some(format!("interrupted by {cause}")),
+                    (None, RunStatus::Passed | RunStatus::Failed) => None,
+                    (None, RunStatus::NotRestored) => Some("the bench was not restored".to_owned()),
+                    (None, _) => Some("unfinished".to_owned()),
+                }
+            }
+        }
+    }
+
+    fn contradiction(&self) -> Option<&'static str> {
+        match self {
+            Self::Campaign(campaign) => campaign.contradiction(),
+            Self::Bench(bench) => {
+                let (tests, faults) = (&bench.record.bench.tests, &bench.record.fault_injections);
+                let sweeps = tests.iter().flat_map(|test| &test.sweeps);
+                let mut swept = sweeps.flat_map(|it| &it.points).filter_map(|it| it.fault);
+                if faults.iter().any(|fault| fault.test >= tests.len()) {
+                    Some("a fault belongs to no test")
+                } else if swept.any(|fault| fault >= faults.len()) {
+                    Some("a sweep names a fault that is not there")
+                } else {
+                    None
+                }
+            }
+        }
+    }
+}
+
+impl StoredCampaign {
+    /// Every faulted vector, with the build that it ran on.
+    pub fn vectors(&self) -> impl Iterator<Item = (&Build, &BuildSource, &VectorResults)> {
+        let sources = &self.evidence.campaign.builds;
+        (self.results.builds.iter().zip(sources)).flat_map(|(build, source)| {
+            (self.results.vectors_of(build)).map(move |vector| (build, source, vector))
+        })
+    }
+
+    /// As [`Stored::partial`].
+    pub fn partial(&self) -> Option<String> {
+        let shard = (self.results.shard).map(|it| format!("shard {} of {}", it.index, it.count));
+        match (shard, self.results.complete) {
+            (shard, true) => shard,
+            (None, false) => Some("unfinished".to_owned()),
+            (Some(shard), false) => Some(format!("{shard}, unfinished")),
+        }
+    }
+
+    fn contradiction(&self) -> Option<&'static str> {
+        let results = &self.results;
+        let mut findings = (results.vectors.iter())
+            .flat_map(|vector| vector.findings.iter().chain(&vector.unconfirmed));
+        let is_unexplained = |vector: &VectorResults| {
+            let is_exploitable = vector.orders.iter().any(|order| order.exploitable() > 0);
+            is_exploitable == vector.findings.is_empty()
+        };
+        if results.builds.len() != self.evidence.campaign.builds.len() {
+            Some("its results and its evidence are of different builds")
+        } else if self.vectors().count() != results.vectors.len() {
+            Some("a vector belongs to no build")
+        } else if findings.any(|finding| finding.instructions.is_empty()) {
+            Some("a finding has no instruction")
+        } else if results.vectors.iter().any(is_unexplained) {
+            Some("its findings do not match its counts")
+        } else {
+            None
+        }
+    }
+}
+
+/// A JSON file in a format that this version reads.
+pub(crate) struct Document {
+    path: PathBuf,
+    bytes: Vec<u8>,
+}
+
+impl Document {
+    /// Looks at `format` alone, since a newer one may have changed anything else.
+    pub fn read(path: PathBuf) -> Result<Self, StoredError> {
+        let document = match fs::read(&path) {
+            Ok(bytes) => Self { path, bytes },
+            Err(error) => return Err(StoredError::Unreadable(path, error)),
+        };
+        match document.parse::<Format>()?.format.get() {
+            format if format > FORMAT.into() => Err(StoredError::Newer {
+                file: document.path,
+                format,
+            }),
+            _ => Ok(document),
+        }
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, StoredError> {
+        serde_json::from_slice(&self.bytes)
+            .map_err(|error| StoredError::Damaged(self.path.clone(), error))
+    }
+}
