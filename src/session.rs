@@ -3,7 +3,7 @@
 use std::{io, path::Path};
 
 use glitchwright_campaign::{
-    Campaign, Faults, Subject, Verdict,
+    Campaign, Faults, Subject, Verdict, listing,
     plan::Plan,
     search::{Engine, FaultyOutputs, Listener, Options, SearchError, Searched, estimate, search},
 };
@@ -71,9 +71,11 @@ impl<'a> Session<'a> {
             Err(SearchError::Listener(error)) => return Err(unwritable(error).into()),
             searched => searched?,
         };
+        let listing = listing::collect(&self.campaigns, &searched.results);
         let evidence = self.evidence(&searched);
         let publish = || {
             let mut drafts = recorder.finish()?;
+            drafts.push(folder.draft_dense_json(folder::LISTING, &listing)?);
             drafts.push(folder.draft_json(folder::EVIDENCE, &evidence)?);
             // Last, so that whoever finds it can count on the rest.
             drafts.push(folder.draft_json(folder::RESULTS, &searched.results)?);

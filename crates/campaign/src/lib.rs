@@ -10,6 +10,7 @@ pub mod firmware;
 mod golden;
 mod judge;
 pub mod limits;
+pub mod listing;
 pub mod load;
 pub mod plan;
 pub mod replay;

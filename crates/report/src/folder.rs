@@ -10,6 +10,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 pub const RESULTS: &str = "results.json";
 pub const EVIDENCE: &str = "evidence.json";
+pub const LISTING: &str = "listing.json";
 pub const EXPLOITABLE: &str = "exploitable.csv";
 pub const UNCONFIRMED: &str = "unconfirmed.csv";
 pub const OUTPUTS: &str = "outputs.csv";
@@ -27,6 +28,7 @@ pub const CROSSCHECK: &str = "crosscheck.json";
 
 /// Every file that a run may leave.
 const FILES: &[&str] = &[
+    LISTING,
     OUTPUTS,
     RESULTS,
     EVIDENCE,
@@ -90,6 +92,14 @@ impl Folder {
         draft.write_all(b"\n")?;
         draft.flush()?;
         Ok(draft)
+    }
+
+    /// On one line, for a bulky file that only programs read.
+    pub fn draft_dense_json(&self, name: &str, value: &impl Serialize) -> io::Result<Draft> {
+        let mut draft = self.draft(name)?;
+        serde_json::to_writer(&mut draft, value)?;
+        writeln!(draft)?;
+        draft.flush().map(|()| draft)
     }
 
     pub fn read_json<T: DeserializeOwned>(&self, name: &str) -> io::Result<T> {

@@ -2,6 +2,7 @@
 
 pub mod folder;
 pub mod output_list;
+pub mod page;
 pub mod render;
 pub mod run_list;
 pub mod stored;

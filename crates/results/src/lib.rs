@@ -7,8 +7,10 @@ pub mod crosscheck;
 mod estimate;
 mod evidence;
 mod finding;
+pub mod listing;
 mod outcome;
 mod outcome_row;
+mod packed;
 pub mod replay;
 pub mod trace;
 
@@ -24,6 +26,7 @@ pub use evidence::{
 pub use finding::{Cause, Contribution, Finding, Instruction};
 pub use outcome::Outcome;
 pub use outcome_row::{OutcomeRow, Stretch};
+pub use packed::Packed;
 
 /// The `format` of `results.json` and `evidence.json`.
 pub const FORMAT: u32 = 1;

@@ -1,0 +1,108 @@
+//! Follows faulted runs for a few ticks after each fault, and then to their ends.
+
+use std::collections::BTreeMap;
+
+use glitchwright_cpu::{End, Machine};
+use glitchwright_results::{
+    Address, Instruction,
+    listing::{FaultedPath, Leg},
+};
+use itertools::Itertools;
+
+use crate::{Fault, Faults, Model, Subject, firmware::Inspector};
+
+/// The instructions that are kept after each fault.
+const STEPS: usize = 12;
+
+struct Follower<'a> {
+    machine: Machine<'a>,
+    inspector: &'a Inspector<'a>,
+    code: &'a mut BTreeMap<u32, Instruction>,
+    legs: Vec<Leg>,
+}
+
+impl<'a> AsMut<Machine<'a>> for Follower<'a> {
+    fn as_mut(&mut self) -> &mut Machine<'a> {
+        &mut self.machine
+    }
+}
+
+/// The runs fork off one walk along the golden run. What they execute is added to `code`.
+pub(super) fn follow_all<'a>(
+    subject: &'a Subject<'a>,
+    runs: impl IntoIterator<Item = String>,
+    inspector: &'a Inspector<'a>,
+    code: &'a mut BTreeMap<u32, Instruction>,
+) -> BTreeMap<String, FaultedPath> {
+    let mut follower = Follower {
+        machine: subject.machine(),
+        inspector,
+        code,
+        legs: Vec::new(),
+    };
+    let runs = runs.into_iter().filter_map(|it| it.parse::<Faults>().ok());
+    let paths = runs.sorted().filter_map(|faults| {
+        let (machine, tick) = (&mut follower.machine, faults.first()?.tick);
+        let rung = &subject.golden.rung_for(tick).snapshot;
+        if rung.tick() > machine.tick() {
+            machine.restore(rung);
+        }
+        machine.run_to(tick).ok()?;
+        let fork = machine.mark();
+        let path = follower.follow(subject, &faults);
+        follower.machine.roll_back(&fork);
+        Some((faults.to_string(), path?))
+    });
+    paths.collect()
+}
+
+impl Follower<'_> {
+    fn follow(&mut self, subject: &Subject<'_>, faults: &Faults) -> Option<FaultedPath> {
+        self.legs.clear();
+        let continues = faults.apply_with(self, Self::run_to, Self::strike).ok()?;
+        let continues = continues.and_then(|()| self.run_to(self.machine.tick() + STEPS as u32));
+        let end = continues.err().unwrap_or_else(|| self.machine.finish());
+        Some(FaultedPath {
+            legs: std::mem::take(&mut self.legs),
+            ending: subject.plan.ending(end),
+            ticks: subject.last_tick(end, self.machine.tick()),
+            exception: self.machine.first_fault().map(|it| it.to_string()),
+        })
+    }
+
+    fn run_to(&mut self, tick: u32) -> Result<(), End> {
+        self.machine.arrive()?;
+        while self.machine.tick() < tick
+            && let Some(mut leg) = self.legs.pop_if(|leg| leg.then.len() < STEPS)
+        {
+            leg.then.push(self.note(self.machine.pc()));
+            self.legs.push(leg);
+            self.machine.step()?;
+            self.machine.arrive()?;
+        }
+        self.machine.run_to(tick)
+    }
+
+    fn strike(&mut self, fault: Fault) -> Result<(), End> {
+        let width = match fault.model {
+            Model::Skip(width) => width.into(),
+            _ => 1,
+        };
+        let in_memory = std::iter::successors(Some(self.machine.pc()), |&pc| {
+            Some(pc.wrapping_add(self.machine.instruction_at(pc)?.len() as u32))
+        });
+        let struck = in_memory.take(width).collect_vec();
+        let struck = struck.into_iter().map(|pc| self.note(pc)).collect();
+        self.legs.push(Leg {
+            struck,
+            then: Vec::new(),
+        });
+        fault.model.apply(&mut self.machine)
+    }
+
+    fn note(&mut self, pc: u32) -> Address {
+        let known = self.code.entry(pc);
+        known.or_insert_with(|| self.inspector.describe(&self.machine, pc));
+        Address(pc)
+    }
+}

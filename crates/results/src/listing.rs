@@ -1,0 +1,145 @@
+//! `listing.json`: the code that a campaign's runs passed, so that reports need no firmware.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Address, Build, Instruction, Outcome, Packed, Results, VectorResults};
+
+/// The source lines that are kept on each side of an instruction's own.
+pub const CONTEXT_LINES: u32 = 3;
+
+/// What all the paths of a campaign may number, and the ticks that those of one vector may cost.
+const PATHS: usize = 6000;
+const PATH_TICKS: usize = 20_000_000;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Listing {
+    pub format: u32,
+    /// One for each of [`Results::builds`].
+    pub builds: Vec<BuildListing>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BuildListing {
+    /// The first fault of each of [`Build::models`], such as `reg:r0.flip0` for `reg:flip`.
+    pub first_faults: Vec<String>,
+    /// What the golden runs execute, by address.
+    pub code: Vec<Instruction>,
+    /// What only faulted runs execute, by address.
+    pub other_code: Vec<Instruction>,
+    /// Lines by file and number, as they were on disk during the run.
+    pub sources: BTreeMap<String, BTreeMap<u32, String>>,
+    /// One for each of [`Results::vectors_of`] this build.
+    pub vectors: Vec<VectorListing>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct VectorListing {
+    /// The golden run as pairs of little-endian `u32`: an index into [`BuildListing::code`], and
+    /// how many entries run from there, one a tick.
+    pub trace: Packed,
+    /// By the run's faults, as `replay --faults` takes them.
+    pub paths: BTreeMap<String, FaultedPath>,
+}
+
+/// How a faulted run goes on from each fault, and how it ends.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FaultedPath {
+    pub legs: Vec<Leg>,
+    /// Such as "stop `accept`".
+    pub ending: String,
+    pub ticks: u32,
+    /// The first fault exception.
+    pub exception: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Leg {
+    /// The instruction at each tick that the fault lasts.
+    pub struck: Vec<Address>,
+    /// Those of the next few ticks.
+    pub then: Vec<Address>,
+}
+
+impl Listing {
+    /// The runs of a vector that get a path: the findings' examples, then single faults by
+    /// severity. A run that the whole search wants is also wanted by the shard that made it.
+    pub fn wanted(
+        results: &Results,
+        build: &Build,
+        first_faults: &[String],
+        vector: &VectorResults,
+    ) -> BTreeSet<String> {
+        let findings = vector.findings.iter().chain(&vector.unconfirmed);
+        let rows = build.models.iter().zip(first_faults);
+        // A row that stands for several faults does not tell which of them had its outcome.
+        let rows = (rows.zip(&vector.first_order)).filter(|((model, first), _)| model == first);
+        let harmful = Outcome::ALL.into_iter().filter(|&it| it != Outcome::Ok);
+        let singles = harmful.flat_map(|outcome| {
+            rows.clone().flat_map(move |((model, _), row)| {
+                (row.stretches().iter())
+                    .filter(move |stretch| stretch.outcome == outcome)
+                    .flat_map(|stretch| stretch.start..stretch.end)
+                    .map(move |tick| format!("{model}@{tick}"))
+            })
+        });
+        let affordable = PATH_TICKS / vector.golden.instructions.max(1) as usize;
+        let most = affordable.min(PATHS / results.vectors.len());
+        (findings.map(|finding| finding.example.clone()))
+            .chain(singles)
+            .take(most.clamp(20, 1000))
+            .collect()
+    }
+
+    /// Adds the listing of another shard. Once all are in, [`Self::trim`] gives the whole search's.
+    pub fn absorb(&mut self, other: Self) {
+        for (build, other) in self.builds.iter_mut().zip(other.builds) {
+            build.other_code.extend(other.other_code);
+            build.other_code.sort_by_key(|it| it.address);
+            build.other_code.dedup_by_key(|it| it.address);
+            for (file, lines) in other.sources {
+                build.sources.entry(file).or_default().extend(lines);
+            }
+            for (vector, other) in build.vectors.iter_mut().zip(other.vectors) {
+                vector.paths.extend(other.paths);
+            }
+        }
+    }
+
+    /// Drops the paths that these results do not want, and the code and lines of those alone.
+    pub fn trim(&mut self, results: &Results) {
+        for (listed, build) in self.builds.iter_mut().zip(&results.builds) {
+            for (vector, found) in listed.vectors.iter_mut().zip(results.vectors_of(build)) {
+                let wanted = Self::wanted(results, build, &listed.first_faults, found);
+                vector.paths.retain(|faults, _| wanted.contains(faults));
+            }
+            let passed: BTreeSet<_> = (listed.vectors.iter())
+                .flat_map(|vector| vector.paths.values())
+                .flat_map(|path| &path.legs)
+                .flat_map(|leg| leg.struck.iter().chain(&leg.then))
+                .collect();
+            listed.other_code.retain(|it| passed.contains(&it.address));
+            let wanted = listed.wanted_lines();
+            listed.sources.retain(|file, lines| {
+                lines.retain(|line, _| wanted.get(file).is_some_and(|it| it.contains(line)));
+                !lines.is_empty()
+            });
+        }
+    }
+}
+
+impl BuildListing {
+    /// By file, the numbers of the lines around those of the listed code.
+    pub fn wanted_lines(&self) -> BTreeMap<String, BTreeSet<u32>> {
+        let mut wanted = BTreeMap::<_, BTreeSet<_>>::new();
+        for instruction in self.code.iter().chain(&self.other_code) {
+            if let (Some(file), Some(line)) = (&instruction.file, instruction.line) {
+                let around =
+                    line.saturating_sub(CONTEXT_LINES)..=line.saturating_add(CONTEXT_LINES);
+                wanted.entry(file.clone()).or_default().extend(around);
+            }
+        }
+        wanted
+    }
+}
