@@ -3,6 +3,7 @@
 
 use glitchwright_cpu::{Board, End, Ended, LaneSet, Patch, Pattern, Probe};
 use glitchwright_results::Outcome;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     plan::{DETECTED, Plan, Vector},
@@ -10,7 +11,8 @@ use crate::{
 };
 
 /// An [`Outcome`], with unconfirmed bypasses told apart from other silent corruption.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Bypass,
     Violation,

@@ -47,6 +47,20 @@ impl OutcomeRow {
     }
 }
 
+/// The stretches come in ascending order, after those that the row has.
+impl Extend<Stretch> for OutcomeRow {
+    fn extend<I: IntoIterator<Item = Stretch>>(&mut self, stretches: I) {
+        for next in stretches {
+            match self.0.last_mut() {
+                Some(last) if last.end == next.start && last.outcome == next.outcome => {
+                    last.end = next.end;
+                }
+                _ => self.0.push(next),
+            }
+        }
+    }
+}
+
 impl fmt::Display for OutcomeRow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut repeat = |count, letter| match count {

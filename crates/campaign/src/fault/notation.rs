@@ -5,6 +5,7 @@ use std::{fmt, str::FromStr};
 use arrayvec::ArrayVec;
 use glitchwright_cpu::Flag;
 use itertools::Itertools;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Change, ChangeKind, Fault, Faults, GeneralRegister, Lasting, Model};
 use crate::limits::{MAX_ORDER, MAX_SKIP_BYTES, MAX_SKIP_WIDTH};
@@ -224,6 +225,21 @@ impl FromStr for Faults {
                 .map_err(|_| FaultSyntaxError::TooMany)?;
         }
         Ok(Self(faults))
+    }
+}
+
+impl Serialize for Faults {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Faults {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match String::deserialize(deserializer)?.as_str() {
+            "" => Ok(Self::default()),
+            text => text.parse().map_err(de::Error::custom),
+        }
     }
 }
 

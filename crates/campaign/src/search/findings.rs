@@ -2,49 +2,78 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use arrayvec::ArrayVec;
 use glitchwright_results::{Cause, Contribution, Finding};
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::{
     cause::{Explanation, Sites},
     sample::Sample,
+    step::pairs,
+    sums::Families,
     walker::Walker,
 };
-use crate::{Faults, Model, Subject, Verdict, firmware::Inspector};
+use crate::{Faults, Subject, Verdict, firmware::Inspector, limits::MAX_ORDER};
 
 /// How many of a finding's runs with more than one fault the self-check makes again.
 const CHECKED_PER_FINDING: usize = 100;
 
-#[derive(Default)]
-pub(super) struct Findings(BTreeMap<(Verdict, Sites), Group>);
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Findings(#[serde(with = "pairs")] BTreeMap<(Verdict, Sites), Group>);
 
+#[derive(Serialize, Deserialize)]
 struct Group {
     /// The first in the order in which runs are listed.
     example: Faults,
-    models: BTreeSet<Vec<Model>>,
+    /// For each fault, the index of its family.
+    models: BTreeSet<ArrayVec<u16, { MAX_ORDER as usize }>>,
+    #[serde(with = "pairs")]
     runs: BTreeMap<(u32, Cause), u64>,
     higher_order: Sample,
 }
 
 impl Findings {
-    pub fn add(&mut self, faults: &Faults, verdict: Verdict, explanation: Explanation) {
+    pub fn add(
+        &mut self,
+        faults: &Faults,
+        verdict: Verdict,
+        explanation: Explanation,
+        families: &Families,
+    ) {
         let Explanation { cause, core, sites } = explanation;
-        let group = self.0.entry((verdict, sites)).or_insert_with(|| Group {
-            example: core.clone(),
+        let group = self.group((verdict, sites), &core);
+        let models = core.iter().map(|fault| families.index_of(fault.model));
+        group.models.insert(models.collect());
+        *group.runs.entry((faults.len() as u32, cause)).or_default() += 1;
+        if faults.len() > 1 && verdict.is_exploitable() {
+            group.higher_order.offer(faults);
+        }
+    }
+
+    /// `other` keeps of its samples only the runs that are still drawn.
+    pub fn absorb(&mut self, other: &mut Self) {
+        for (key, more) in &mut other.0 {
+            let group = self.group(key.clone(), &more.example);
+            group.models.extend(more.models.iter().cloned());
+            for (&kind, runs) in &more.runs {
+                *group.runs.entry(kind).or_default() += runs;
+            }
+            group.higher_order.absorb(&mut more.higher_order);
+        }
+    }
+
+    fn group(&mut self, key: (Verdict, Sites), example: &Faults) -> &mut Group {
+        let group = self.0.entry(key).or_insert_with(|| Group {
+            example: example.clone(),
             models: BTreeSet::new(),
             runs: BTreeMap::new(),
             higher_order: Sample::new(CHECKED_PER_FINDING),
         });
+        if *example < group.example {
+            group.example = example.clone();
+        }
         group
-            .models
-            .insert(core.iter().map(|fault| fault.model).collect());
-        *group.runs.entry((faults.len() as u32, cause)).or_default() += 1;
-        if core < group.example {
-            group.example = core;
-        }
-        if faults.len() > 1 && verdict.is_exploitable() {
-            group.higher_order.offer(faults);
-        }
     }
 
     pub fn sampled(&self) -> impl Iterator<Item = (&Faults, Verdict)> {
@@ -60,13 +89,14 @@ impl Findings {
         wanted: impl Fn(Verdict) -> bool,
     ) -> Vec<Finding> {
         let inspector = subject.plan.firmware.inspector(subject.plan.setup.cpu);
+        let families = Families::of(subject).names();
         let mut walker = Walker::new(subject);
         self.0
             .iter()
             .filter(|((verdict, _), _)| wanted(*verdict))
             .sorted_by_key(|(_, group)| (group.example.len(), &group.example))
             .map(|((verdict, sites), group)| {
-                group.describe(*verdict, sites, &mut walker, &inspector)
+                group.describe(*verdict, sites, &families, &mut walker, &inspector)
             })
             .collect()
     }
@@ -77,6 +107,7 @@ impl Group {
         &self,
         verdict: Verdict,
         sites: &Sites,
+        families: &[String],
         walker: &mut Walker<'_>,
         inspector: &Inspector<'_>,
     ) -> Finding {
@@ -93,8 +124,12 @@ impl Group {
             models: self
                 .models
                 .iter()
-                .map(|models| models.iter().map(|model| model.family()).join("+"))
-                .unique()
+                .map(|models| {
+                    models
+                        .iter()
+                        .filter_map(|&index| families.get(usize::from(index)))
+                        .join("+")
+                })
                 .collect(),
             runs: self.runs.iter().map(contribution).collect(),
         }

@@ -11,14 +11,17 @@ mod findings;
 mod options;
 mod outputs;
 mod parallel;
+mod pass;
 mod sample;
 mod self_check;
+mod step;
 mod summary;
+mod sums;
 mod tally;
 mod units;
 mod walker;
 
-use std::io;
+use std::{io, ops::ControlFlow};
 
 use glitchwright_results::{FORMAT, Hangs, Results, SelfCheck};
 use miette::Diagnostic;
@@ -29,8 +32,9 @@ pub use outputs::FaultyOutputs;
 pub use parallel::in_order;
 pub use sample::{SEED, Sample};
 pub use self_check::Disagreement;
+pub use step::Step;
 
-use self::{explorer::Explorer, summary::Summary, units::Units};
+use self::{pass::Halt, summary::Summary};
 use crate::{Campaign, Faults, Subject, Verdict, limits::MAX_EXPORTED_BYTES};
 
 /// Told of a search as it goes, on the thread that started it.
@@ -38,8 +42,11 @@ pub trait Listener {
     /// A pass starts. `runs` is exact at order 1, and wherever every tick gets every model.
     fn begin(&mut self, _subject: &Subject<'_>, _order: u32, _runs: u64) {}
 
-    /// The self-check of a vector starts.
+    /// The self-check of a pass starts.
     fn begin_check(&mut self, _subject: &Subject<'_>, _runs: u64) {}
+
+    /// So many runs of the pass or the check that has just begun were done by an earlier search.
+    fn skip(&mut self, _runs: u64) {}
 
     /// So many more runs of the pass or the check are done.
     fn advance(&mut self, _runs: u64) {}
@@ -59,11 +66,27 @@ pub trait Listener {
     fn outputs(&mut self, _subject: &Subject<'_>, _faulty: &FaultyOutputs) -> io::Result<()> {
         Ok(())
     }
+
+    /// The next of the steps that an earlier search of the same runs recorded. Its runs are not
+    /// made or told again.
+    fn recall(&mut self) -> io::Result<Option<Step>> {
+        Ok(None)
+    }
+
+    /// Whether the search should record a step now, and not wait for the end of the pass.
+    fn wants_step(&self) -> bool {
+        false
+    }
+
+    /// With this one, the steps cover exactly the runs that were told. A break ends the search.
+    fn record(&mut self, _step: Step) -> io::Result<ControlFlow<()>> {
+        Ok(ControlFlow::Continue(()))
+    }
 }
 
 impl Listener for () {}
 
-/// A finished search whose self-check passed.
+/// The passes that were finished and self-checked: all of them, unless the listener broke off.
 pub struct Searched {
     pub results: Results,
     pub self_check: SelfCheck,
@@ -89,6 +112,9 @@ pub enum SearchError {
     #[error("the distinct faulty outputs come to more than {} MiB", MAX_EXPORTED_BYTES >> 20)]
     #[diagnostic(help("narrow the scope, lower the order, or export fewer bytes"))]
     TooManyOutputs,
+    #[error("the checkpoint does not fit the runs of this campaign")]
+    #[diagnostic(help("start again with --overwrite"))]
+    StrangeStep,
     #[error("cannot record the runs")]
     Listener(#[from] io::Error),
 }
@@ -115,34 +141,46 @@ pub fn search(
         ..SelfCheck::default()
     };
     let (mut vectors, mut hangs) = (Vec::new(), Hangs::default());
-    for campaign in campaigns {
+    let mut complete = true;
+    'search: for campaign in campaigns {
         for subject in campaign
             .subjects
             .iter()
             .filter(|subject| options.includes(subject.vector))
         {
-            let mut summary = Summary::new(subject, options);
+            let mut summary = Summary::new(subject);
             let first = units::first_faults(subject, options);
             for order in 1..=options.order_of(subject.vector) {
-                Pass {
+                let pass = Pass {
                     campaign,
                     subject,
                     options,
                     order,
+                };
+                match pass.run(&first, &mut summary, listener) {
+                    Ok(passed) => summary.add(passed, &mut self_check),
+                    Err(Halt::Failed(error)) => return Err(error),
+                    Err(Halt::Asked) => {
+                        complete = false;
+                        break;
+                    }
                 }
-                .run(&first, &mut summary, listener)?;
             }
-            summary.check(&mut self_check, listener)?;
-            if subject.plan.exports_outputs {
+            if complete && subject.plan.exports_outputs {
                 listener.outputs(subject, &summary.faulty_outputs)?;
             }
             summary.count_hangs(&mut hangs);
-            vectors.push(summary.into_results());
+            if !summary.is_empty() {
+                vectors.push(summary.into_results());
+            }
+            if !complete {
+                break 'search;
+            }
         }
     }
     let results = Results {
         format: FORMAT,
-        complete: true,
+        complete,
         shard: options.shard,
         builds: campaigns.iter().map(Campaign::summary).collect(),
         vectors,
@@ -158,47 +196,5 @@ impl Pass<'_> {
     /// Whether another pass adds a fault to the runs of this one.
     fn is_extended(self) -> bool {
         self.order < self.options.order_of(self.subject.vector)
-    }
-
-    fn run(
-        self,
-        first: &[(u32, u32)],
-        summary: &mut Summary<'_>,
-        listener: &mut dyn Listener,
-    ) -> Result<(), SearchError> {
-        let vector = &self.subject.vector.name;
-        let expected = summary.begin_order(first);
-        listener.begin(self.subject, self.order, expected);
-        let mut made = 0;
-        parallel::in_order(
-            self.options.jobs,
-            Units::new(self, first),
-            || Explorer::new(self),
-            |explorer, unit| explorer.explore(&unit),
-            |tally| -> Result<(), SearchError> {
-                let tally = tally?;
-                let wanted = |verdict: Verdict| self.options.all_runs || verdict.is_finding();
-                for run in tally.listed.iter().filter(|run| wanted(run.verdict)) {
-                    listener.run(self.subject, &run.faults, run.verdict)?;
-                }
-                listener.advance(tally.totals.runs());
-                made += tally.totals.runs();
-                summary.add(tally);
-                match summary.faulty_outputs.bytes() {
-                    ..=MAX_EXPORTED_BYTES => Ok(()),
-                    _ => Err(SearchError::TooManyOutputs),
-                }
-            },
-        )?;
-        // The order below foretold this count from the lengths of its runs.
-        if made != expected && (self.order == 1 || self.subject.is_uniform()) {
-            return Err(SearchError::Miscounted {
-                vector: vector.clone(),
-                order: self.order,
-                expected,
-                made,
-            });
-        }
-        Ok(())
     }
 }

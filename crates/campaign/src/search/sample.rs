@@ -6,6 +6,7 @@ use std::{
 };
 
 use rustc_hash::FxSeededState;
+use serde::{Deserialize, Serialize};
 
 use crate::Faults;
 
@@ -18,9 +19,35 @@ pub(super) fn rank(run: &impl Hash) -> u64 {
     hasher.hash_one(hasher.hash_one(run))
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(into = "Drawn", from = "Drawn")]
 pub struct Sample {
     size: usize,
     lowest: BinaryHeap<(u64, Faults)>,
+}
+
+/// A stored sample has no ranks, which differ between processors.
+#[derive(Serialize, Deserialize)]
+struct Drawn {
+    size: usize,
+    runs: Vec<Faults>,
+}
+
+impl From<Sample> for Drawn {
+    fn from(sample: Sample) -> Self {
+        Self {
+            size: sample.size,
+            runs: sample.runs().cloned().collect(),
+        }
+    }
+}
+
+impl From<Drawn> for Sample {
+    fn from(drawn: Drawn) -> Self {
+        let mut sample = Self::new(drawn.size);
+        drawn.runs.iter().for_each(|run| sample.offer(run));
+        sample
+    }
 }
 
 impl Sample {
@@ -39,6 +66,13 @@ impl Sample {
         {
             *highest = (rank, run.clone());
         }
+    }
+
+    /// Offers the runs of `other`, which keeps only those that are now in this sample too.
+    pub(super) fn absorb(&mut self, other: &mut Self) {
+        other.runs().for_each(|run| self.offer(run));
+        let highest = self.lowest.peek().map_or(0, |&(rank, _)| rank);
+        other.lowest.retain(|&(rank, _)| rank <= highest);
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &Faults> {

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use glitchwright_cpu::Machine;
 use miette::Diagnostic;
 
-use super::{Listener, parallel};
+use super::parallel;
 use crate::{Faults, NotApplied, Subject, Verdict};
 
 /// Enough runs to hide the cost of handing them to a thread.
@@ -60,13 +60,13 @@ impl<'a> Checker<'a> {
     }
 }
 
-pub(super) fn check_all(
+/// `passed` is told each time that so many more of the runs have passed.
+pub(super) fn check_all<E: From<Box<Disagreement>>>(
     subject: &Subject<'_>,
     runs: &[(&Faults, Verdict)],
     threads: NonZeroUsize,
-    listener: &mut dyn Listener,
-) -> Result<(), Box<Disagreement>> {
-    listener.begin_check(subject, runs.len() as u64);
+    mut passed: impl FnMut(usize) -> Result<(), E>,
+) -> Result<(), E> {
     parallel::in_order(
         threads,
         runs.chunks(RUNS_PER_UNIT),
@@ -74,9 +74,9 @@ pub(super) fn check_all(
         |checker, runs| {
             runs.iter()
                 .try_for_each(|&(faults, verdict)| checker.check(faults, verdict))
-                .map(|()| runs.len() as u64)
+                .map(|()| runs.len())
         },
-        |checked| checked.map(|runs| listener.advance(runs)),
+        |checked| passed(checked?),
     )
 }
 

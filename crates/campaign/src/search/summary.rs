@@ -6,57 +6,37 @@ use glitchwright_results::{
     Hangs, OrderResults, OutcomeRow, SelfCheck, UnsupportedUse, VectorResults,
 };
 
-use itertools::Itertools;
-
 use super::{
-    Disagreement, FaultyOutputs, Listener, Options, Verify,
-    findings::Findings,
-    sample::Sample,
-    self_check,
-    tally::{Run, Tally, Totals},
+    FaultyOutputs, Options, findings::Findings, pass::Passed, sums::Families, tally::Totals,
 };
-use crate::{Faults, Model, Subject, Verdict};
+use crate::{Subject, Verdict};
 
-/// How many runs of each order and verdict that is not exploitable the self-check makes again.
-const CHECKED_PER_VERDICT: usize = 32;
-
+/// It has only passes that are through their self-check.
 pub(super) struct Summary<'a> {
     subject: &'a Subject<'a>,
-    options: &'a Options,
     orders: Vec<Totals>,
     findings: Findings,
+    first_order: BTreeMap<u16, OutcomeRow>,
+    /// Those of the pass that is under way too.
     pub faulty_outputs: FaultyOutputs,
-    /// The first model of each row of `first_order`.
-    families: Vec<Model>,
-    first_order: Vec<OutcomeRow>,
-    exploitable_first_order: Vec<(Faults, Verdict)>,
-    others: BTreeMap<(usize, Verdict), Sample>,
 }
 
 impl<'a> Summary<'a> {
-    pub fn new(subject: &'a Subject<'a>, options: &'a Options) -> Self {
-        let models = subject.plan.faults.models.iter().copied();
-        let families = models
-            .dedup_by(|a, b| a.family() == b.family())
-            .collect_vec();
+    pub fn new(subject: &'a Subject<'a>) -> Self {
         Self {
             subject,
-            options,
             orders: Vec::new(),
             findings: Findings::default(),
+            first_order: BTreeMap::new(),
             faulty_outputs: FaultyOutputs::default(),
-            first_order: vec![OutcomeRow::default(); families.len()],
-            families,
-            exploitable_first_order: Vec::new(),
-            others: BTreeMap::new(),
         }
     }
 
-    /// Starts the next order, and returns how many runs it should have.
-    pub fn begin_order(&mut self, first: &[(u32, u32)]) -> u64 {
+    /// How many runs the next order should have.
+    pub fn foretell(&self, first: &[(u32, u32)], options: &Options) -> u64 {
         let first_order: u64 = first.iter().map(|&(_, faults)| u64::from(faults)).sum();
-        let shards = self.options.shard.map_or(1, |shard| shard.count);
-        let runs = match self.orders.last() {
+        let shards = options.shard.map_or(1, |shard| shard.count);
+        match self.orders.last() {
             None => first_order,
             Some(below) if self.subject.is_uniform() => {
                 below.extensible_ticks * self.subject.plan.faults.models.len() as u64
@@ -66,94 +46,23 @@ impl<'a> Summary<'a> {
                     / f64::from(self.subject.golden.length());
                 (below.extensible_ticks as f64 * per_tick) as u64
             }
-        };
-        self.orders.push(Totals {
-            safety: self.subject.judge.safety.blank_results(),
-            ..Totals::default()
-        });
-        runs
-    }
-
-    pub fn add(&mut self, tally: Tally) {
-        let order = self.orders.len();
-        self.orders[order - 1].add(tally.totals);
-        self.faulty_outputs.absorb(tally.faulty_outputs);
-        for Run {
-            faults,
-            verdict,
-            explanation,
-        } in tally.listed
-        {
-            if let Some(explanation) = explanation {
-                self.findings.add(&faults, verdict, explanation);
-            }
-            if order == 1 {
-                self.add_first_order(faults, verdict);
-            }
-        }
-        for (verdict, drawn) in Verdict::ALL.into_iter().zip(tally.drawn) {
-            if let Some((_, faults)) = drawn.filter(|_| order > 1 && !verdict.is_exploitable()) {
-                self.offer(&faults, verdict);
-            }
         }
     }
 
-    fn add_first_order(&mut self, faults: Faults, verdict: Verdict) {
-        let row = self
-            .families
-            .partition_point(|&first| first <= faults[0].model)
-            - 1;
-        self.first_order[row].push(faults[0].tick, verdict.outcome());
-        if verdict.is_exploitable() {
-            self.exploitable_first_order.push((faults, verdict));
-        } else {
-            self.offer(&faults, verdict);
+    pub fn add(&mut self, passed: Passed, checked: &mut SelfCheck) {
+        let mut sums = passed.sums;
+        match self.orders.is_empty() {
+            true => checked.exploitable_first_order += passed.exploitable_checked,
+            false => checked.exploitable_higher_order += passed.exploitable_checked,
         }
+        checked.other += passed.others_checked;
+        self.orders.push(sums.totals);
+        self.findings.absorb(&mut sums.findings);
+        self.first_order.append(&mut sums.first_order);
     }
 
-    fn offer(&mut self, faults: &Faults, verdict: Verdict) {
-        let sample = self.others.entry((faults.len(), verdict));
-        sample
-            .or_insert_with(|| Sample::new(CHECKED_PER_VERDICT))
-            .offer(faults);
-    }
-
-    /// Makes the sampled runs again, unless all were checked as they were made, and counts them.
-    pub fn check(
-        &self,
-        checked: &mut SelfCheck,
-        listener: &mut dyn Listener,
-    ) -> Result<(), Box<Disagreement>> {
-        let mut count =
-            |order: usize, verdict: Verdict, runs: u64| match (verdict.is_exploitable(), order) {
-                (true, 1) => checked.exploitable_first_order += runs,
-                (true, _) => checked.exploitable_higher_order += runs,
-                (false, _) => checked.other += runs,
-            };
-        if self.options.verify == Verify::All {
-            for (totals, order) in self.orders.iter().zip(1..) {
-                Verdict::ALL
-                    .into_iter()
-                    .zip(totals.verdicts)
-                    .for_each(|(verdict, runs)| count(order, verdict, runs));
-            }
-            return Ok(());
-        }
-        let first_order = self
-            .exploitable_first_order
-            .iter()
-            .map(|(faults, verdict)| (faults, *verdict));
-        let others = self
-            .others
-            .iter()
-            .flat_map(|(&(_, verdict), sample)| sample.runs().map(move |run| (run, verdict)));
-        let runs: Vec<_> = first_order
-            .chain(self.findings.sampled())
-            .chain(others)
-            .collect();
-        runs.iter()
-            .for_each(|(faults, verdict)| count(faults.len(), *verdict, 1));
-        self_check::check_all(self.subject, &runs, self.options.jobs, listener)
+    pub fn is_empty(&self) -> bool {
+        self.orders.is_empty()
     }
 
     pub fn count_hangs(&self, hangs: &mut Hangs) {
@@ -163,8 +72,9 @@ impl<'a> Summary<'a> {
         }
     }
 
-    pub fn into_results(self) -> VectorResults {
+    pub fn into_results(mut self) -> VectorResults {
         let Subject { plan, vector, .. } = self.subject;
+        let families = 0..Families::of(self.subject).names().len() as u16;
         let cut_short =
             std::iter::once(0).chain(self.orders.iter().map(|totals| totals.past_horizon));
         let orders = self.orders.iter().zip(cut_short).zip(1..);
@@ -193,7 +103,9 @@ impl<'a> Summary<'a> {
             unconfirmed: self
                 .findings
                 .describe(self.subject, |verdict| verdict == Verdict::Unconfirmed),
-            first_order: self.first_order,
+            first_order: families
+                .map(|family| self.first_order.remove(&family).unwrap_or_default())
+                .collect(),
         }
     }
 }
@@ -210,8 +122,8 @@ fn order_results(order: u32, totals: &Totals, cut_by_horizon: u64) -> OrderResul
     let unsupported = totals
         .unsupported
         .iter()
-        .map(|(&feature, (runs, example))| UnsupportedUse {
-            feature: feature.to_owned(),
+        .map(|(feature, (runs, example))| UnsupportedUse {
+            feature: feature.to_string(),
             runs: *runs,
             example: example.to_string(),
         });

@@ -1,10 +1,11 @@
 //! What a unit of work found.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use glitchwright_results::SafetyResults;
+use serde::{Deserialize, Serialize};
 
-use super::{FaultyOutputs, cause::Explanation};
+use super::{FaultyOutputs, cause::Explanation, step::by_verdict};
 use crate::{Faults, Verdict};
 
 #[derive(Default)]
@@ -23,14 +24,17 @@ pub(super) struct Run {
     pub explanation: Option<Explanation>,
 }
 
-#[derive(Default)]
+/// Checkpoints store this: fields may be added, but not renamed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Totals {
     /// By the index of the verdict.
+    #[serde(with = "by_verdict")]
     pub verdicts: [u64; Verdict::ALL.len()],
     pub proven_hangs: u64,
     pub safety: Option<SafetyResults>,
     /// For each feature, the runs that needed it and the first of them.
-    pub unsupported: BTreeMap<&'static str, (u64, Faults)>,
+    pub unsupported: BTreeMap<Cow<'static, str>, (u64, Faults)>,
     /// The ticks at which the next order adds a fault to these runs.
     pub extensible_ticks: u64,
     /// The runs that have further ticks beyond the horizon.
@@ -42,10 +46,15 @@ impl Totals {
         self.verdicts.iter().sum()
     }
 
-    pub fn add_unsupported(&mut self, feature: &'static str, runs: u64, example: Faults) {
+    pub fn add_unsupported(
+        &mut self,
+        feature: impl Into<Cow<'static, str>>,
+        runs: u64,
+        example: Faults,
+    ) {
         let (total, first) = self
             .unsupported
-            .entry(feature)
+            .entry(feature.into())
             .or_insert((0, example.clone()));
         *total += runs;
         *first = example.min(first.clone());

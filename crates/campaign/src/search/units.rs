@@ -4,13 +4,18 @@ use std::{borrow::Cow, ops::Range};
 
 use itertools::Either;
 
-use super::{Options, Pass, walker::Walker};
+use super::{Engine, Options, Pass, Verify, step::Position, walker::Walker};
 use crate::{Fault, Faults, Subject};
 
 /// About how many runs a unit of a higher order has: enough to hide the cost of handing it over.
 const RUNS_PER_UNIT: u64 = 50_000;
 /// The same for order 1, where runs can be millions of ticks long.
 const FIRST_ORDER_RUNS_PER_UNIT: u64 = 512;
+/// About the most ticks that the lanes run for one unit, if it can be cut. A checkpoint waits for
+/// whole units, so none should take more than a second or so.
+const MOST_TICKS_PER_UNIT: u64 = 1 << 30;
+/// What it costs to start and to judge a run, however short.
+const LEAST_TICKS_PER_RUN: u32 = 256;
 
 /// The runs that begin with `prefix` and have their next fault at one of `ticks`.
 /// That fault is the last one, or the last but one.
@@ -22,6 +27,16 @@ pub(super) struct Unit {
 pub(super) enum Ticks {
     Listed(Vec<u32>),
     Every(Range<u32>),
+}
+
+impl Unit {
+    /// Where the runs that follow begin.
+    pub fn end(&self) -> Position {
+        Position {
+            prefix: self.prefix.clone(),
+            tick: self.ticks.iter().last().map_or(0, |last| last + 1),
+        }
+    }
 }
 
 impl Ticks {
@@ -64,6 +79,7 @@ pub(super) struct Units<'a> {
     walker: Walker<'a>,
     /// Each is an extension of the one before.
     parents: Vec<Parent<'a>>,
+    most_runs: u64,
 }
 
 impl<'a> Parent<'a> {
@@ -74,6 +90,10 @@ impl<'a> Parent<'a> {
             done: 0,
             waiting: Vec::new(),
         }
+    }
+
+    fn skip_to(&mut self, tick: u32) {
+        self.done = self.ticks.partition_point(|&(earlier, _)| earlier < tick);
     }
 
     /// The next ticks, as many as it takes to have this many faults.
@@ -91,13 +111,50 @@ impl<'a> Parent<'a> {
 
 impl<'a> Units<'a> {
     /// `first` is what [`first_faults`] gives.
-    pub fn new(pass: Pass<'a>, first: &'a [(u32, u32)]) -> Self {
+    pub fn new(pass: Pass<'a>, first: &'a [(u32, u32)], start: &Position) -> Self {
         let golden = Parent::new(Faults::default(), first.into());
-        Self {
+        let slowness = match (pass.options.verify, pass.options.engine) {
+            (Verify::All, _) => 64,
+            (_, Engine::Scalar) => 16,
+            (_, Engine::Lanes(_)) => 1,
+        };
+        let cost = u64::from(pass.subject.golden.length().max(LEAST_TICKS_PER_RUN));
+        let mut units = Self {
             pass,
             walker: Walker::new(pass.subject),
             parents: vec![golden],
+            most_runs: MOST_TICKS_PER_UNIT / slowness / cost,
+        };
+        units.skip_to(start);
+        units
+    }
+
+    fn skip_to(&mut self, start: &Position) -> Option<()> {
+        for &fault in start.prefix.iter() {
+            self.parents.last_mut()?.skip_to(fault.tick);
+            self.open_next_tick()?;
+            let parent = self.parents.last_mut()?;
+            parent.waiting.retain(|&later| later > fault);
+            let faults = parent.faults.and(fault);
+            let extended = self.parent(faults)?;
+            self.parents.push(extended);
         }
+        self.parents.last_mut()?.skip_to(start.tick);
+        Some(())
+    }
+
+    /// Makes each fault at the last parent's next tick wait to become a parent itself.
+    fn open_next_tick(&mut self) -> Option<()> {
+        let parent = self.parents.last_mut()?;
+        let &(tick, _) = parent.ticks.get(parent.done)?;
+        let mut models = Vec::new();
+        if self.walker.go_to(&parent.faults, tick).is_some() {
+            self.walker.list_models(&mut models);
+        }
+        let faults = models.into_iter().map(|model| Fault { tick, model });
+        parent.waiting = faults.rev().collect();
+        parent.done += 1;
+        Some(())
     }
 
     /// `None` for a run that is not extended.
@@ -125,25 +182,20 @@ impl Iterator for Units<'_> {
                 self.parents.extend(extended);
                 continue;
             }
-            let Some(&(tick, per_tick)) = parent.ticks.get(parent.done) else {
+            let Some(&(_, per_tick)) = parent.ticks.get(parent.done) else {
                 self.parents.pop();
                 continue;
             };
             let children_of_each = u64::from(per_tick) * (parent.ticks.len() - parent.done) as u64;
+            let runs = RUNS_PER_UNIT.min(self.most_runs);
             let ticks = match self.pass.order - parent.faults.len() as u32 {
-                1 => parent.take(FIRST_ORDER_RUNS_PER_UNIT),
-                2 => parent.take(RUNS_PER_UNIT / children_of_each),
+                1 if self.pass.order == 1 => parent.take(FIRST_ORDER_RUNS_PER_UNIT),
+                1 => parent.take(runs.max(FIRST_ORDER_RUNS_PER_UNIT)),
+                2 if children_of_each.saturating_mul(per_tick.into()) <= self.most_runs => {
+                    parent.take(runs / children_of_each)
+                }
                 _ => {
-                    let mut models = Vec::new();
-                    if self.walker.go_to(&parent.faults, tick).is_some() {
-                        self.walker.list_models(&mut models);
-                    }
-                    parent.waiting = models
-                        .into_iter()
-                        .rev()
-                        .map(|model| Fault { tick, model })
-                        .collect();
-                    parent.done += 1;
+                    self.open_next_tick();
                     continue;
                 }
             };
