@@ -4,7 +4,7 @@
 #[path = "campaigns/support.rs"]
 mod support;
 
-use std::{collections::BTreeMap, fs, sync::LazyLock};
+use std::{collections::BTreeMap, fs, process::Command, sync::LazyLock};
 
 use glitchwright_report::{
     folder::Folder,
@@ -18,7 +18,7 @@ type Row = BTreeMap<String, String>;
 
 /// What `study --order 1` leaves. It runs once for all the tests.
 struct Output {
-    stdout: String,
+    ran: Ran,
     csv: String,
     tables: String,
     figure: String,
@@ -31,7 +31,7 @@ static STUDY: LazyLock<Output> = LazyLock::new(|| {
         csv: ran.file("study.csv"),
         tables: ran.file("study.md"),
         figure: ran.file("study.svg"),
-        stdout: ran.stdout,
+        ran,
     }
 });
 
@@ -74,15 +74,15 @@ fn every_single_fault_of_every_build_is_counted_and_foretold() {
     let columns = "target,variant,level,cpu,vector,order,runs,exploitable,";
     assert!(STUDY.csv.starts_with(columns));
     let rows = rows(&STUDY.csv);
-    let (builds, vectors) = (2 * 3 * 3 * 2, 4);
-    assert_eq!(rows.len(), builds * vectors);
+    let (verifiers, supervisors) = ((3 * 3 + 7) * 2, 3 * 3 * 2);
+    assert_eq!(rows.len(), verifiers * 5 + supervisors * 4);
     for row in &rows {
         assert_eq!(row["order"], "1");
         assert_eq!(number(row, "runs"), 4 * number(row, "golden_instructions"));
     }
     let runs: u64 = rows.iter().map(|row| number(row, "runs")).sum();
     let cost = format!("order 1  {} runs", glitchwright_report::Count(runs));
-    let before_results = STUDY.stdout.split("##").next().unwrap();
+    let before_results = STUDY.ran.stdout.split("##").next().unwrap();
     assert!(before_results.contains(&cost), "{before_results}");
 }
 
@@ -92,6 +92,7 @@ fn hardening_closes_the_header_checks_where_base_builds_fall() {
         for row in rows_with(&[("vector", vector)]) {
             match row["variant"].as_str() {
                 "base" => assert!(number(&row, "exploitable") > 0, "{row:?}"),
+                reduced if reduced.starts_with("without") => {}
                 _ => assert_eq!(
                     [&row["exploitable"], &row["unconfirmed"]],
                     ["0"; 2],
@@ -113,17 +114,37 @@ fn mended_builds_leave_no_single_fault_that_a_watchdog_would_not_close() {
 
 #[test]
 fn only_mended_builds_hold_against_a_tag_chosen_to_suit_the_fault() {
-    for cpu in CPUS {
-        let zero_tag = |text: String| text.replace("forged.bin", "zero-tag.bin");
-        let ran = run_edited("secure-boot", cpu, zero_tag, "--vector forged").exits(1);
-        let results: Results = serde_json::from_value(ran.json("results.json")).unwrap();
-        assert_eq!(results.vectors.len(), 9);
-        for vector in results.vectors {
-            let (build, singles) = (vector.build.unwrap(), &vector.orders[0]);
-            let holds = singles.exploitable() + singles.unconfirmed == 0;
-            assert_eq!(holds, build.starts_with("mended"), "{build} on {cpu}");
-        }
+    for row in rows_with(&[("vector", "zero-tag")]) {
+        let holds = number(&row, "exploitable") + number(&row, "unconfirmed") == 0;
+        assert_eq!(holds, row["variant"] == "mended", "{row:?}");
     }
+}
+
+#[test]
+fn taking_a_countermeasure_out_saves_instructions() {
+    for cpu in CPUS {
+        let rows = rows_with(&[("vector", "valid"), ("level", "O2"), ("cpu", cpu)]);
+        let length = |row| number(row, "golden_instructions");
+        let whole = rows.iter().find(|row| row["variant"] == "hardened");
+        let reduced = rows
+            .iter()
+            .filter(|it| it["variant"].starts_with("without"));
+        let shorter = reduced.filter(|row| length(row) < length(whole.unwrap()));
+        assert_eq!(shorter.count(), 7, "{cpu}");
+    }
+}
+
+#[test]
+fn the_folder_is_enough_to_check_a_result_against_qemu() {
+    let mut lines = STUDY.tables.lines();
+    let command = lines.find_map(|line| line.strip_prefix("    glitchwright "));
+    let output = Command::new(env!("CARGO_BIN_EXE_glitchwright"))
+        .args(command.unwrap().split(' '))
+        .args(["--sample", "2"])
+        .current_dir(&STUDY.ran.out)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
 }
 
 #[test]

@@ -6,9 +6,24 @@
 #include "detected.h"
 #include "image.h"
 
+/* The study measures each countermeasure by a build that lacks it: -DWITHOUT=STEP_COUNTER. */
+enum countermeasure {
+    SECOND_COMPUTATION = 1,
+    SECOND_TEST,
+    SECOND_PASS,
+    STEP_COUNTER,
+    LOOP_COUNTER,
+    COMPLEMENT,
+    MULTI_BIT_RESULTS,
+};
+#ifndef WITHOUT
+#define WITHOUT 0
+#endif
+#define HAS(countermeasure) ((countermeasure) != WITHOUT)
+
 /* Words that a fault is unlikely to make, where 0 and 1 would lie about in registers. */
-#define PASSED 0x5a3cc3a5u
-#define FAILED 0xa5c33c5au
+#define PASSED (HAS(MULTI_BIT_RESULTS) ? 0x5a3cc3a5u : 1u)
+#define FAILED (HAS(MULTI_BIT_RESULTS) ? 0xa5c33c5au : 0u)
 
 /* Start-up copies the floor to RAM, and a fault there would leave it zero. */
 static volatile uint32_t minimum_version_complement = ~(uint32_t)MINIMUM_VERSION;
@@ -21,7 +36,7 @@ static uint32_t check_magic(const volatile struct image *candidate)
 static uint32_t check_version(const volatile struct image *candidate)
 {
     uint32_t floor = *(const volatile uint32_t *)&minimum_version;
-    if (floor != ~minimum_version_complement)
+    if (HAS(COMPLEMENT) && floor != ~minimum_version_complement)
         fault_detected();
     return candidate->version >= floor ? PASSED : FAILED;
 }
@@ -32,9 +47,10 @@ static uint32_t check_tag(const volatile struct image *candidate, const volatile
     volatile size_t compared = 0;
     for (size_t i = 0; i < SHA256_DIGEST_SIZE; i++) {
         difference |= expected[i] ^ candidate->tag[i];
-        compared++;
+        if (HAS(LOOP_COUNTER))
+            compared++;
     }
-    if (compared != SHA256_DIGEST_SIZE)
+    if (HAS(LOOP_COUNTER) && compared != SHA256_DIGEST_SIZE)
         fault_detected();
     return difference == 0 ? PASSED : FAILED;
 }

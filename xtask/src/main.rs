@@ -6,10 +6,11 @@ mod files;
 mod firmware;
 mod prerequisites;
 mod rig;
+mod study_page;
 mod third_party;
 mod unicorn_runner;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Parser;
@@ -25,6 +26,11 @@ enum Task {
         /// Build nothing, and fail if a committed file is out of date
         #[arg(long)]
         check: bool,
+    },
+    /// Copy the tables and the figure of a full `glitchwright study` into docs/
+    StudyPage {
+        /// The study's output folder
+        folder: PathBuf,
     },
     /// Fetch the libraries of examples/third-party and build its images
     ThirdParty,
@@ -63,6 +69,7 @@ fn run(task: Task) -> Result<()> {
         Task::Firmware { check: true } => firmware::check(&sh),
         Task::Firmware { check: false } => firmware::rebuild(&sh),
         Task::Differential { seed } => unicorn_runner::differential(&sh, seed),
+        Task::StudyPage { folder } => study_page::update(&sh, &std::path::absolute(folder)?),
         Task::ThirdParty => third_party::build(&sh),
         Task::GpioSim => rig::kernel::run(&sh),
         Task::OffTime => rig::off_time::run(&sh),

@@ -12,8 +12,19 @@ const VARIANTS: [&str; 3] = ["base", "hardened", "mended"];
 const LEVELS: [&str; 3] = ["O0", "O2", "Os"];
 const CPUS: [&str; 2] = ["cortex-m3", "rv32i"];
 
-/// The vector that is refused only after hashing, and those that are refused before it.
-pub const LONG_VECTOR: &str = "forged";
+/// The hardened verifier at `-O2`, less one countermeasure each. They get single faults only.
+const REDUCED: [&str; 7] = [
+    "without-second-computation",
+    "without-second-test",
+    "without-second-pass",
+    "without-step-counter",
+    "without-loop-counter",
+    "without-complement",
+    "without-multi-bit-results",
+];
+
+/// The vectors that are refused only after hashing, and those that are refused before it.
+const LONG_VECTORS: [&str; 2] = ["forged", "zero-tag"];
 const SHORT_VECTORS: [&str; 2] = ["rollback", "bad-magic"];
 
 pub const HIGHEST_ORDER: u32 = 3;
@@ -24,7 +35,8 @@ pub const TRIPLES_HORIZON: u32 = 300;
 /// Every search of the study up to `most_faults`, from the `firmware/` below `folder`.
 pub fn load(folder: &Path, most_faults: u32) -> Result<(Vec<Label>, Vec<Plan>), LoadError> {
     let mut searches = Vec::new();
-    for (target, variant, level, cpu) in iproduct!(TARGETS, VARIANTS, LEVELS, CPUS) {
+    let reduced = iproduct!([SECURE_BOOT], REDUCED, ["O2"], CPUS);
+    for (target, variant, level, cpu) in iproduct!(TARGETS, VARIANTS, LEVELS, CPUS).chain(reduced) {
         let label = Label {
             target,
             variant,
@@ -46,15 +58,19 @@ pub fn load(folder: &Path, most_faults: u32) -> Result<(Vec<Label>, Vec<Plan>), 
 
 /// The highest order that is run under the default horizon.
 fn order(label: Label, vector: &str) -> u32 {
-    let gets_long_pairs = label.variant != "base" && label.level == "O2";
-    match SHORT_VECTORS.contains(&vector) || vector == LONG_VECTOR && gets_long_pairs {
-        true => 2,
-        false => 1,
+    match (label.variant, label.level, vector) {
+        _ if label.lacks().is_some() => 1,
+        _ if SHORT_VECTORS.contains(&vector) => 2,
+        ("hardened", "O2", "forged") => 2,
+        ("mended", "O2", _) if LONG_VECTORS.contains(&vector) => 2,
+        _ => 1,
     }
 }
 
 fn gets_triples(label: Label) -> bool {
-    label.target == SECURE_BOOT && label.variant != "base" && label.level != "O0"
+    label.target == SECURE_BOOT
+        && matches!(label.variant, "hardened" | "mended")
+        && label.level != "O0"
 }
 
 /// A search of its own, since a horizon holds for every order. The valid image stays in it as the
@@ -63,7 +79,8 @@ fn triples(plan: &Plan, name: &str) -> Plan {
     let mut plan = plan.clone();
     plan.build = Some(format!("{name}-first-{TRIPLES_HORIZON}-ticks"));
     plan.faults.horizon = Some(TRIPLES_HORIZON);
-    plan.vectors.retain(|vector| vector.name != LONG_VECTOR);
+    plan.vectors
+        .retain(|vector| !LONG_VECTORS.contains(&vector.name.as_str()));
     for vector in &mut plan.vectors {
         if SHORT_VECTORS.contains(&vector.name.as_str()) {
             vector.order = 3;
@@ -91,6 +108,7 @@ mod tests {
         for cpu in CPUS {
             let hardened = format!("secure-boot-hardened-O2-{cpu}");
             assert!(searched(2, "forged", 2).contains(&hardened));
+            assert!(searched(2, "zero-tag", 2).contains(&format!("secure-boot-mended-O2-{cpu}")));
             for vector in SHORT_VECTORS {
                 assert!(searched(3, vector, 3).contains(&format!("{hardened}-first-300-ticks")));
             }

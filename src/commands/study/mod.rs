@@ -1,8 +1,10 @@
-mod cost;
 mod matrix;
 
 use glitchwright_campaign::{Campaign, search::Options};
-use glitchwright_report::{folder, study, terminal::Conclusion};
+use glitchwright_report::{
+    folder, study,
+    terminal::{Conclusion, CostByOrder},
+};
 use itertools::Itertools;
 
 use crate::{
@@ -11,7 +13,6 @@ use crate::{
     out::{Out, OutError},
     session::Session,
 };
-use cost::Cost;
 
 #[derive(clap::Args)]
 pub struct Study {
@@ -38,8 +39,14 @@ impl Study {
         console::show(format_args!(
             "The controls of all {} builds passed. The study will cost\n{}",
             labels.iter().dedup().count(),
-            Cost::estimate(session.campaigns(), &options)?
+            CostByOrder(&session.estimate())
         ));
+        if self.order >= 3 {
+            console::show(format_args!(
+                "Triples strike in the first {} ticks. For single faults alone, use --order 1.\n",
+                matrix::TRIPLES_HORIZON
+            ));
+        }
 
         let (results, evidence) = &session.run(&self.out, &folder)?;
         let work = session.campaigns().iter().map(work);
@@ -47,7 +54,7 @@ impl Study {
         study.publish(&folder).map_err(&unwritable)?;
         study.overview().iter().for_each(console::show);
         console::show(format_args!(
-            "\n{} has these tables and more, {} the figure, and {} every count.\n",
+            "\n{} has more tables and the commands that check them, {} the figure, and {} every count.\n",
             folder::STUDY_TABLES,
             folder::STUDY_FIGURE,
             folder::STUDY_CSV

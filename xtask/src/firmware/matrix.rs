@@ -10,6 +10,8 @@ struct Target {
     levels: &'static [&'static str],
     /// What every variant links besides the start-up code, relative to `firmware/`.
     sources: &'static [&'static str],
+    /// `hardened` is built again at `-O2` without each of these.
+    countermeasures: &'static [&'static str],
 }
 
 const STUDY_VARIANTS: &[&str] = &["base", "hardened", "mended"];
@@ -26,24 +28,36 @@ const TARGETS: &[Target] = &[
             "secure-boot/sha256.c",
             "common/detected.c",
         ],
+        countermeasures: &[
+            "second-computation",
+            "second-test",
+            "second-pass",
+            "step-counter",
+            "loop-counter",
+            "complement",
+            "multi-bit-results",
+        ],
     },
     Target {
         name: "motor-supervisor",
         variants: STUDY_VARIANTS,
         levels: STUDY_LEVELS,
         sources: &["motor-supervisor/control.c", "common/detected.c"],
+        countermeasures: &[],
     },
     Target {
         name: "console",
         variants: &["robust", "fragile"],
         levels: &["O2"],
         sources: &["console/console.c"],
+        countermeasures: &[],
     },
     Target {
         name: "fail-open",
         variants: &["base"],
         levels: &["O2"],
         sources: &["common/boot.c"],
+        countermeasures: &[],
     },
     Target {
         name: "aes",
@@ -105,11 +119,23 @@ pub fn builds() -> Vec<Build> {
                 );
             }
         }
+        for name in target.countermeasures {
+            builds.extend(CPUS.iter().map(|cpu| Build::without(target, name, cpu)));
+        }
     }
     builds
 }
 
 impl Build {
+    fn without(target: &Target, countermeasure: &str, cpu: &Cpu) -> Self {
+        let mut build = Self::new(target, "hardened", "O2", cpu);
+        let constant = countermeasure.to_uppercase().replace('-', "_");
+        build.arguments.push(format!("-DWITHOUT={constant}"));
+        let variant = format!("without-{countermeasure}");
+        build.image = build.image.replace("hardened", &variant);
+        build
+    }
+
     fn new(target: &Target, variant: &str, level: &str, cpu: &Cpu) -> Self {
         let folder = format!("firmware/{}", target.name);
         let flags = FLAGS.split_whitespace().chain(cpu.flags.split_whitespace());

@@ -20,38 +20,39 @@ use crate::{Campaign, Fault, Faults};
 const MOST_PATHS: u64 = 400;
 const FEWEST_PATHS: u64 = 12;
 const TIME_PER_PASS: Duration = Duration::from_millis(300);
+const TIME_IN_ALL: Duration = Duration::from_secs(10);
+/// Single faults need no sample to be counted, and are timed for this share of what they will take.
+const SINGLES_SHARE: f64 = 0.05;
 /// About how many runs are timed at the end of each path.
 const TIMED_RUNS: usize = 256;
 
 pub fn estimate(campaigns: &[Campaign<'_>], options: &Options) -> Vec<Estimate> {
-    let mut estimates = Vec::new();
+    let mut passes = Vec::new();
     for campaign in campaigns {
         for subject in campaign
             .subjects
             .iter()
             .filter(|subject| options.includes(subject.vector))
         {
-            let orders = 1..=options.order_of(subject.vector);
-            estimates.extend(orders.map(|order| {
-                Pass {
-                    campaign,
-                    subject,
-                    options,
-                    order,
-                }
-                .estimate()
+            passes.extend((1..=options.order_of(subject.vector)).map(|order| Pass {
+                campaign,
+                subject,
+                options,
+                order,
             }));
         }
     }
-    estimates
+    // The errors of many passes average out.
+    let time = TIME_PER_PASS.min(TIME_IN_ALL / passes.len().max(1) as u32);
+    passes.into_iter().map(|it| it.estimate(time)).collect()
 }
 
 impl Pass<'_> {
-    fn estimate(self) -> Estimate {
+    fn estimate(self, time: Duration) -> Estimate {
         let (mut walker, mut explorer) = (Walker::new(self.subject), Explorer::new(self));
         let first = units::first_faults(self.subject, self.options);
         let (started, mut paths, mut runs, mut seconds) = (Instant::now(), 0, 0.0, 0.0);
-        while paths < FEWEST_PATHS || paths < MOST_PATHS && started.elapsed() < TIME_PER_PASS {
+        while paths < FEWEST_PATHS || paths < MOST_PATHS && started.elapsed() < time {
             if let Some((weight, unit)) = self.follow_path(&mut walker, &first, paths) {
                 let timer = Instant::now();
                 let timed = explorer
@@ -61,6 +62,10 @@ impl Pass<'_> {
                 seconds += weight * timer.elapsed().as_secs_f64() / timed.max(1) as f64;
             }
             paths += 1;
+            let allowed = SINGLES_SHARE * seconds / paths as f64;
+            if self.order == 1 && started.elapsed().as_secs_f64() > allowed {
+                break;
+            }
         }
         Estimate {
             build: self.subject.plan.build.clone(),

@@ -9,6 +9,17 @@ use crate::{CAVEAT, folder};
 
 const WIDTH: usize = 96;
 
+const CHECKING: &str = "
+## Checking a result
+
+In this folder, for any build and vector of the verifier on either CPU:
+
+    glitchwright crosscheck firmware/secure-boot/builds-rv32i.toml --build hardened-O2 --vector forged --against qemu
+
+Add `--order 2` for pairs, with `--max-exploitable 100` to draw from many, or `--faults` with a run
+from `exploitable.csv`. QEMU has none of the supervisor's peripherals, so it cannot run that target.
+";
+
 /// A table under its heading.
 pub struct Section {
     pub(super) title: &'static str,
@@ -59,6 +70,7 @@ impl fmt::Display for Page<'_> {
         let figure = folder::STUDY_FIGURE;
         writeln!(f, "![Exploitable single faults in each build]({figure})")?;
         let mut sections = self.0.overview().into_iter().chain(self.0.details());
-        sections.try_for_each(|section| section.fmt(f))
+        sections.try_for_each(|section| section.fmt(f))?;
+        f.write_str(CHECKING)
     }
 }

@@ -20,8 +20,17 @@ pub struct Label {
     pub cpu: &'static str,
 }
 
+impl Label {
+    /// The countermeasure that was taken out of this build, to see what it buys.
+    pub fn lacks(self) -> Option<&'static str> {
+        self.variant.strip_prefix("without-")
+    }
+}
+
 pub struct Study<'a> {
     entries: Vec<Entry<'a>>,
+    /// The builds that lack one countermeasure. Only their own table shows them.
+    reduced: Vec<Entry<'a>>,
 }
 
 /// One build, with everything that was run on it.
@@ -70,7 +79,10 @@ impl<'a> Study<'a> {
                 }),
             }
         }
-        Self { entries }
+        let (entries, reduced) = entries
+            .into_iter()
+            .partition(|it| it.label.lacks().is_none());
+        Self { entries, reduced }
     }
 
     pub fn publish(&self, folder: &Folder) -> io::Result<()> {
@@ -99,7 +111,7 @@ impl<'a> Study<'a> {
             build,
             passes,
             ..
-        } in &self.entries
+        } in self.entries.iter().chain(&self.reduced)
         {
             for pass in passes {
                 let (vector, results) = (pass.vector, pass.results);

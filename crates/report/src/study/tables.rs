@@ -22,9 +22,13 @@ impl<'a> Study<'a> {
 
     /// The longer tables, less any whose orders were not run.
     pub(super) fn details(&self) -> impl Iterator<Item = Section> {
-        [self.mitigations_by_build(), self.causes()]
-            .into_iter()
-            .filter(|section| !section.rows.is_empty())
+        [
+            self.mitigations_by_build(),
+            self.countermeasures(),
+            self.causes(),
+        ]
+        .into_iter()
+        .filter(|section| !section.rows.is_empty())
     }
 
     fn secure(&self) -> impl Iterator<Item = &Entry<'a>> {
@@ -161,6 +165,41 @@ impl<'a> Study<'a> {
             header: header(["target", "level", "cpu"], titles.map(String::from)),
             rows: places.into_iter().map(row).collect(),
             text_columns: 3,
+        }
+    }
+
+    fn countermeasures(&self) -> Section {
+        let whole = |entry: &Entry<'_>| {
+            let label = Label {
+                variant: "hardened",
+                ..entry.label
+            };
+            self.entries.iter().find(|whole| whole.label == label)
+        };
+        let row = |entry: &Entry<'_>, whole: &Entry<'_>| {
+            let saved = [
+                whole.build.image_bytes as i64 - entry.build.image_bytes as i64,
+                i64::from(whole.work) - i64::from(entry.work),
+            ];
+            let cells = saved.into_iter().map(|saved| Count(saved).to_string());
+            header(
+                [entry.label.lacks().unwrap_or("nothing"), entry.label.cpu],
+                cells.chain(entry.single_faults().map(bypass_count)),
+            )
+        };
+        let wholes = self.reduced.iter().filter_map(whole);
+        let builds = wholes.unique_by(|it| it.label.cpu).chain(&self.reduced);
+        let vectors = self.reduced.iter().take(1).flat_map(Entry::single_faults);
+        Section {
+            title: "Secure boot: each countermeasure",
+            note: "`hardened-O2` built with one countermeasure taken out: what that saves, and the \
+                single faults that then boot a bad image.",
+            header: header(
+                ["taken out", "cpu", "bytes saved", "instructions saved"],
+                vectors.map(|pass| pass.vector.name.clone()),
+            ),
+            rows: builds.filter_map(|it| Some(row(it, whole(it)?))).collect(),
+            text_columns: 2,
         }
     }
 

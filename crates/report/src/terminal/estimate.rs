@@ -1,4 +1,4 @@
-//! What `run --estimate` prints.
+//! What `run --estimate` prints, and `study` before it starts.
 
 use std::fmt;
 
@@ -48,6 +48,22 @@ impl fmt::Display for Forecast<'_> {
             f,
             "Order 1 is counted; the rest is sampled, and the times leave out the self-check. Nothing was written."
         )
+    }
+}
+
+/// A line for each order, summed over all builds and vectors.
+pub struct CostByOrder<'a>(pub &'a [Estimate]);
+
+impl fmt::Display for CostByOrder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for order in self.0.iter().map(|pass| pass.order).unique() {
+            let passes = || self.0.iter().filter(|pass| pass.order == order);
+            let is_exact = passes().all(|pass| pass.is_exact);
+            let runs = runs(passes().map(|pass| pass.runs).sum(), is_exact);
+            let time = duration(passes().map(|pass| pass.seconds).sum());
+            writeln!(f, "  order {order}  {runs} runs, in about {time}")?;
+        }
+        Ok(())
     }
 }
 

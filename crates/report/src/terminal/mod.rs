@@ -14,7 +14,7 @@ mod trace;
 pub use bench::{BenchConclusion, BenchTest, CleanupLine};
 pub use campaign::{Conclusion, Preamble};
 pub use crosscheck::Agreement;
-pub use estimate::Forecast;
+pub use estimate::{CostByOrder, Forecast};
 pub use replay::Story;
 pub use trace::Traced;
 
