@@ -64,12 +64,14 @@ const TARGETS: &[Target] = &[
         variants: &["base"],
         levels: &["O2"],
         sources: &["common/boot.c"],
+        countermeasures: &[],
     },
     Target {
         name: "parser",
         variants: &["base"],
         levels: &["O2"],
         sources: &["common/boot.c"],
+        countermeasures: &[],
     },
 ];
 
