@@ -7,6 +7,7 @@ mod exit;
 mod out;
 mod progress;
 mod provenance;
+mod repository;
 mod session;
 
 use std::process::ExitCode;

@@ -50,14 +50,18 @@ impl Provenance {
 }
 
 fn commit_holding(file: &Path) -> Option<String> {
+    git(file.parent()?, &["rev-parse", "--verify", "HEAD"])
+}
+
+/// What Git prints, if it is there and succeeds in time.
+pub fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
     let mut git = Command::new("git");
-    git.arg("-C").arg(file.parent()?);
-    git.args(["rev-parse", "--verify", "HEAD"]);
+    git.arg("-C").arg(folder).args(arguments);
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || sender.send(git.output()));
     let output = receiver.recv_timeout(GIT_TIMEOUT).ok()?.ok()?;
-    let commit = String::from_utf8_lossy(&output.stdout).trim().to_owned();
-    output.status.success().then_some(commit)
+    let text = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+    output.status.success().then_some(text)
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -23,6 +23,7 @@ use crate::{
     out::{Out, OutError},
     progress::Progress,
     provenance::Provenance,
+    repository,
 };
 
 pub struct Session<'a> {
@@ -131,7 +132,10 @@ impl<'a> Session<'a> {
                 builds: self
                     .campaigns
                     .iter()
-                    .map(|campaign| source(campaign.plan))
+                    .map(|campaign| BuildSource {
+                        repository: repository::paths(campaign.plan, &searched.results),
+                        ..source(campaign.plan)
+                    })
                     .collect(),
                 engine: engine.to_owned(),
                 simd,
@@ -148,6 +152,7 @@ pub fn source(plan: &Plan) -> BuildSource {
         file: plan.source.name().to_owned(),
         build: plan.build_in_file.clone(),
         firmware: plan.firmware_name.clone(),
+        repository: Default::default(),
     }
 }
 

@@ -105,6 +105,12 @@ impl<'p> Campaign<'p> {
                 .map(|model| model.family())
                 .dedup()
                 .collect(),
+            variants: (self.plan.faults.models.iter())
+                .map(|model| model.family())
+                .dedup_with_count()
+                .filter(|&(count, _)| count > 1)
+                .map(|(count, family)| (family, count as u32))
+                .collect(),
             scope: self.plan.scope.describe(),
             max_instructions: self.max_instructions,
             horizon: self.horizon,

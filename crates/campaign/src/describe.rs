@@ -40,6 +40,7 @@ impl Inspector<'_> {
             inlined: location.inlined,
             file: location.file,
             line: location.line,
+            context: None,
         }
     }
 }

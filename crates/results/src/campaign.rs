@@ -39,6 +39,9 @@ pub struct Build {
     pub memory_is_derived: bool,
     /// Each family of faults that is tried, such as `skip:2` or `reg:flip`.
     pub models: Vec<String>,
+    /// How many faults a family stands for, such as registers times bits, if more than one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub variants: BTreeMap<String, u32>,
     /// What keeps faults from some ticks, in words. Empty if nothing does.
     pub scope: Vec<String>,
     pub max_instructions: u32,
@@ -78,6 +81,9 @@ pub struct VectorResults {
     /// The ticks of the golden run that the scope lets faults strike.
     pub ticks_in_scope: u32,
     pub forbid: Vec<String>,
+    /// The campaign's, then the vector's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requirement_ids: Vec<String>,
     pub orders: Vec<OrderResults>,
     /// The exploitable runs, by root cause.
     pub findings: Vec<Finding>,

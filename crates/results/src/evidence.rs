@@ -1,6 +1,10 @@
 //! `evidence.json`: how, when and where a result was made, and what was checked.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+
+use crate::Address;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -63,6 +67,16 @@ pub struct BuildSource {
     /// What `--build` must say to pick this build from the file, if it has several.
     pub build: Option<String>,
     pub firmware: String,
+    #[serde(default)]
+    pub repository: RepositoryPaths,
+}
+
+/// Paths from the root of the repository, with `/` between their parts.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RepositoryPaths {
+    pub campaign: Option<String>,
+    /// The source file of each instruction of a finding, where it was found.
+    pub sources: BTreeMap<Address, String>,
 }
 
 /// The runs that were made again from reset, step by step on the scalar engine. All agreed.

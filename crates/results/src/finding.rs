@@ -47,6 +47,25 @@ pub struct Instruction {
     pub inlined: Option<String>,
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// Present in a finding.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Context>,
+}
+
+/// What another build of the firmware knows an instruction by.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Context {
+    pub near: Likeness,
+    pub wide: Likeness,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Likeness {
+    /// Of the function's name, the instruction and its neighbours, without addresses or registers.
+    pub hash: String,
+    /// Which it is, from 1, `of` the instructions in the firmware that have this hash.
+    pub number: u32,
+    pub of: u32,
 }
 
 impl Finding {

@@ -21,9 +21,10 @@ pub use campaign::{
 };
 pub use estimate::Estimate;
 pub use evidence::{
-    BuildSource, CampaignEvidence, CiJob, Evidence, Hangs, Header, InputFile, SelfCheck, Tool,
+    BuildSource, CampaignEvidence, CiJob, Evidence, Hangs, Header, InputFile, RepositoryPaths,
+    SelfCheck, Tool,
 };
-pub use finding::{Cause, Contribution, Finding, Instruction};
+pub use finding::{Cause, Context, Contribution, Finding, Instruction, Likeness};
 pub use outcome::Outcome;
 pub use outcome_row::{OutcomeRow, Stretch};
 pub use packed::Packed;

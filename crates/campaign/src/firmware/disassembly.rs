@@ -94,7 +94,7 @@ impl Disassembler {
         }
     }
 
-    fn length(&self, bytes: &[u8]) -> usize {
+    pub fn length(&self, bytes: &[u8]) -> usize {
         match (self.cpu, bytes) {
             (Cpu::Arm(_), [_, high, ..]) if *high < 0xe8 => 2,
             (Cpu::RiscV(has), [low, ..]) if has.compressed && low & 3 != 3 => 2,
@@ -134,7 +134,7 @@ impl Disassembler {
     }
 }
 
-fn immediate(text: &str) -> Option<u32> {
+pub(super) fn immediate(text: &str) -> Option<u32> {
     if let Some(magnitude) = text.strip_prefix('-') {
         return immediate(magnitude).map(u32::wrapping_neg);
     }

@@ -1,6 +1,7 @@
 //! A firmware file: its image, its symbols, the CPU it was built for and its debug information.
 
 mod attributes;
+mod context;
 mod debug;
 mod disassembly;
 mod elf;
@@ -16,6 +17,7 @@ use std::{fmt, ops::Range};
 use glitchwright_cpu::Patch;
 
 pub use attributes::BuiltFor;
+pub(crate) use context::Contexts;
 pub use elf::ElfError;
 pub use flat::ImageError;
 pub(crate) use flat::{FlatImage, Format};

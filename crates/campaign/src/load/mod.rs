@@ -209,6 +209,7 @@ fn check(
             stops: &stops,
             hardware: &hardware,
             order: faults.order,
+            requirement_ids: &file.requirement_ids,
             has_start,
         },
     )?;

@@ -19,6 +19,7 @@ pub type Stops = Spanned<BTreeMap<Text, List<Either<StopTable>>>>;
 pub struct File {
     #[serde(rename = "format")]
     _format: IgnoredAny,
+    pub requirement_ids: List<String>,
     pub target: Option<Spanned<Target>>,
     pub build: List<Build>,
     pub memory: List<Memory>,
@@ -241,6 +242,7 @@ pub struct Vector {
     pub when: Option<Value>,
     pub expect: Text,
     pub forbid: List<String>,
+    pub requirement_ids: List<String>,
     pub events: List<Event>,
     pub rules: List<Rule>,
     pub args: List<Scalar>,

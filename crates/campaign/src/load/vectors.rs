@@ -37,6 +37,7 @@ pub(super) struct Shared<'a> {
     pub stops: &'a [Stop],
     pub hardware: &'a Hardware,
     pub order: u32,
+    pub requirement_ids: &'a List<String>,
     pub has_start: bool,
 }
 
@@ -153,7 +154,15 @@ impl<'a, 'files> Checker<'a, 'files> {
         if vector.args.is_some() && !shared.has_start {
             return Err(needs("args", "a `[start]` table", span_of(&vector.args)));
         }
+        let mut requirement_ids = Vec::new();
+        for id in each(shared.requirement_ids).chain(each(&vector.requirement_ids)) {
+            let id = spelling::name(&Spanned::new(id.span(), id.to_string()))?;
+            if !requirement_ids.contains(&id) {
+                requirement_ids.push(id);
+            }
+        }
         Ok(Vector {
+            requirement_ids,
             arguments: calls::arguments(&vector.args, self.places)?,
             events,
             rules,

@@ -101,6 +101,8 @@ pub struct Vector {
     pub expect: usize,
     /// Indices into [`Plan::stops`].
     pub forbid: Vec<usize>,
+    /// What this vector is evidence for, in a release report.
+    pub requirement_ids: Vec<String>,
     /// Ascending by tick.
     pub events: Vec<Event>,
     pub rules: Vec<Rule>,

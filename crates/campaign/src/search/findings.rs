@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arrayvec::ArrayVec;
-use glitchwright_results::{Cause, Contribution, Finding};
+use glitchwright_results::{Cause, Contribution, Finding, Instruction};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,11 @@ use super::{
     sums::Families,
     walker::Walker,
 };
-use crate::{Faults, Subject, Verdict, firmware::Inspector, limits::MAX_ORDER};
+use crate::{
+    Faults, Subject, Verdict,
+    firmware::{Contexts, Inspector},
+    limits::MAX_ORDER,
+};
 
 /// How many of a finding's runs with more than one fault the self-check makes again.
 const CHECKED_PER_FINDING: usize = 100;
@@ -90,13 +94,21 @@ impl Findings {
     ) -> Vec<Finding> {
         let inspector = subject.plan.firmware.inspector(subject.plan.setup.cpu);
         let families = Families::of(subject).names();
+        let mut contexts = Contexts::new(&subject.plan.firmware, subject.plan.setup.cpu);
         let mut walker = Walker::new(subject);
         self.0
             .iter()
             .filter(|((verdict, _), _)| wanted(*verdict))
             .sorted_by_key(|(_, group)| (group.example.len(), &group.example))
             .map(|((verdict, sites), group)| {
-                group.describe(*verdict, sites, &families, &mut walker, &inspector)
+                group.describe(
+                    *verdict,
+                    sites,
+                    &families,
+                    &mut walker,
+                    &inspector,
+                    &mut contexts,
+                )
             })
             .collect()
     }
@@ -110,6 +122,7 @@ impl Group {
         families: &[String],
         walker: &mut Walker<'_>,
         inspector: &Inspector<'_>,
+        contexts: &mut Contexts<'_>,
     ) -> Finding {
         // Code in RAM is there only once the run has put it there.
         walker.follow(&self.example);
@@ -118,7 +131,10 @@ impl Group {
             outcome: verdict.outcome(),
             instructions: sites
                 .iter()
-                .map(|&pc| inspector.describe(&walker.machine, pc))
+                .map(|&pc| Instruction {
+                    context: Some(contexts.of(&walker.machine, pc)),
+                    ..inspector.describe(&walker.machine, pc)
+                })
                 .collect(),
             example: self.example.to_string(),
             models: self

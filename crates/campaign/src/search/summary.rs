@@ -94,6 +94,7 @@ impl<'a> Summary<'a> {
                 .iter()
                 .map(|&stop| plan.stops[stop].name.clone())
                 .collect(),
+            requirement_ids: vector.requirement_ids.clone(),
             orders: orders
                 .map(|((totals, cut), order)| order_results(order, totals, cut))
                 .collect(),
