@@ -11,7 +11,7 @@ pub const HELP: &str = "Exit status:
   0  nothing exploitable was found
   1  exploitable runs were found
   2  bad input or usage
-  3  the result cannot be vouched for: a control or a check failed";
+  3  the result cannot be vouched for: a control or a check failed, or the run is unfinished";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Status {
@@ -67,7 +67,9 @@ impl From<Box<ControlError>> for Failure {
 impl From<SearchError> for Failure {
     fn from(error: SearchError) -> Self {
         match error {
-            SearchError::TooManyOutputs => Status::BadInput.because(error),
+            SearchError::TooManyOutputs | SearchError::StrangeStep => {
+                Status::BadInput.because(error)
+            }
             _ => Status::CannotVouch.because(error),
         }
     }

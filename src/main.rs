@@ -4,11 +4,14 @@ mod commands;
 mod console;
 mod embedded;
 mod exit;
+mod interrupt;
+mod merge;
 mod out;
 mod progress;
 mod provenance;
 mod repository;
 mod session;
+mod slurm;
 
 use std::process::ExitCode;
 

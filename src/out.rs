@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use glitchwright_report::folder::Folder;
+use glitchwright_report::{checkpoint, folder::Folder};
 use miette::Diagnostic;
 
 const DEFAULT_PARENT: &str = "glitchwright-results";
@@ -25,6 +25,14 @@ pub enum OutError {
     #[error("{} holds the results of another run", .0.display())]
     #[diagnostic(help("choose another folder with --out, or replace them with --overwrite"))]
     Taken(PathBuf),
+    #[error("{} holds an unfinished run", .0.display())]
+    #[diagnostic(help(
+        "go on with `run --resume`, choose another folder with --out, or replace it with --overwrite"
+    ))]
+    Unfinished(PathBuf),
+    #[error("another process is writing to {}", .0.display())]
+    #[diagnostic(help("wait for it to end, or choose another folder with --out"))]
+    Busy(PathBuf),
     #[error("cannot write to {}", .0.display())]
     #[diagnostic(help("choose a folder with --out that you can write to and that has room"))]
     Unwritable(PathBuf, #[source] io::Error),
@@ -52,12 +60,54 @@ impl Out {
         Folder::create(&path).map_err(OutError::writing(&path))
     }
 
+    /// As [`Self::open`], with the latest default folder that has a checkpoint in place of a new one.
+    pub fn open_unfinished(&self, name: &str) -> Result<Folder, OutError> {
+        let is_of_name = |folder: &str| {
+            let time = folder
+                .strip_prefix(name)
+                .and_then(|it| it.strip_prefix('-'));
+            let date = time.and_then(|it| it.split('-').next());
+            date.is_some_and(|it| it.len() == 8 && it.parse::<u32>().is_ok())
+        };
+        let entries = fs::read_dir(DEFAULT_PARENT).into_iter().flatten().flatten();
+        let latest = entries
+            .filter(|entry| is_of_name(&entry.file_name().to_string_lossy()))
+            .map(|entry| entry.path())
+            .filter(|path| checkpoint::exists_in(path))
+            .max();
+        match latest.filter(|_| !self.is_given()) {
+            Some(path) => Ok(Folder::at(&path)),
+            None => self.open(name),
+        }
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.out.is_some()
+    }
+
+    pub fn overwrites(&self) -> bool {
+        self.overwrite
+    }
+
+    pub fn lock(folder: &Folder) -> Result<(), OutError> {
+        folder.lock().map_err(|error| match error.kind() {
+            io::ErrorKind::WouldBlock => OutError::Busy(folder.path().to_owned()),
+            _ => OutError::writing(folder.path())(error),
+        })
+    }
+
     /// Making the same run again loses nothing, so that needs no leave.
     pub fn claim(
         &self,
         folder: &Folder,
         holds_this_run: impl FnOnce() -> bool,
     ) -> Result<(), OutError> {
+        Self::lock(folder)?;
+        if self.overwrite {
+            checkpoint::remove_from(folder.path()).map_err(OutError::writing(folder.path()))?;
+        } else if checkpoint::exists_in(folder.path()) {
+            return Err(OutError::Unfinished(folder.path().to_owned()));
+        }
         match self.overwrite || !folder.holds_a_run() || holds_this_run() {
             true => Ok(()),
             false => Err(OutError::Taken(folder.path().to_owned())),

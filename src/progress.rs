@@ -31,6 +31,12 @@ impl Progress {
         }
     }
 
+    /// For runs that were made earlier, and so say nothing of the rate.
+    pub fn skip(&self, runs: u64) {
+        self.advance(runs);
+        self.0.reset_eta();
+    }
+
     pub fn advance(&self, runs: u64) {
         self.0.inc(runs);
         // The length can be an estimate.

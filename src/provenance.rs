@@ -27,8 +27,15 @@ impl Provenance {
                 .find_map(variable)
         });
         Self {
-            started: (jiff::Timestamp::now(), Instant::now()),
             git_commit,
+            ..Self::without_commit()
+        }
+    }
+
+    pub fn without_commit() -> Self {
+        Self {
+            started: (jiff::Timestamp::now(), Instant::now()),
+            git_commit: None,
         }
     }
 

@@ -19,7 +19,7 @@ pub struct Extent {
     order: Option<u32>,
     /// Threads [default: one for each core]
     #[arg(long, short, value_name = "N", value_parser = jobs)]
-    jobs: Option<NonZeroUsize>,
+    pub jobs: Option<NonZeroUsize>,
 }
 
 impl Extent {

@@ -5,6 +5,7 @@ mod crosscheck;
 mod demo;
 mod extent;
 mod init;
+mod merge;
 mod replay;
 mod report;
 mod run;
@@ -23,6 +24,8 @@ pub enum Command {
     Trace(trace::Trace),
     /// Try every fault of a campaign and report the exploitable ones
     Run(run::Run),
+    /// Join the shards of a campaign into the result of one unsharded run
+    Merge(merge::Merge),
     /// Show how one faulted run leaves the golden run and reaches its end
     Replay(replay::Replay),
     /// Write the page and the CI exports of a stored run again
@@ -43,6 +46,7 @@ impl Command {
             Self::Init(command) => command.execute(),
             Self::Trace(command) => command.execute(),
             Self::Run(command) => command.execute(),
+            Self::Merge(command) => command.execute(),
             Self::Replay(command) => command.execute(),
             Self::Report(command) => command.execute(),
             Self::Study(command) => command.execute(),

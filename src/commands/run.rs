@@ -1,4 +1,7 @@
-use std::path::PathBuf;
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 use clap::ValueEnum;
 use glitchwright_campaign::{
@@ -15,14 +18,17 @@ use crate::{
     console,
     exit::{self, Failure, Status},
     out::Out,
-    session::Session,
+    session::{Resume, Session},
+    slurm::{Slurm, Work},
 };
 
-const FINDINGS_SHOWN: usize = 20;
+pub const FINDINGS_SHOWN: usize = 20;
 
 const EXAMPLES: &str = "Examples:
   glitchwright run boot.toml
-  glitchwright run boot.toml --vector forged --order 2 --out results";
+  glitchwright run boot.toml --vector forged --order 2 --out results
+  glitchwright run boot.toml --vector forged --order 2 --out results --resume
+  glitchwright run boot.toml --order 3 --slurm 100 --sbatch time=4:00:00";
 
 #[derive(clap::Args)]
 #[command(after_help = format!("{EXAMPLES}\n\n{}", exit::HELP))]
@@ -39,6 +45,9 @@ pub struct Run {
     /// Make only part I of N: the runs whose first fault is at every Nth tick
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<Shard>,
+    /// Go on from the checkpoint in the folder, if it has one
+    #[arg(long)]
+    resume: bool,
     /// Only say how many runs there would be, and how long they would take
     #[arg(long)]
     estimate: bool,
@@ -54,6 +63,8 @@ pub struct Run {
     /// The vector instructions of the lane engine, such as avx2 [default: the best available]
     #[arg(long, value_name = "LEVEL", value_parser = simd_level)]
     simd: Option<SimdLevel>,
+    #[command(flatten)]
+    slurm: Slurm,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -86,14 +97,21 @@ impl Run {
             console::show(Forecast(&session.estimate()));
             return Ok(Status::Clean);
         }
-        let folder = self.out.open(
-            &self
-                .campaign
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy(),
-        )?;
-        let (results, evidence) = &session.run(&self.out, &folder)?;
+        let name = self.campaign.file_stem().unwrap_or_default();
+        let (folder, resume) = match self.resume {
+            true => (
+                self.out.open_unfinished(&name.to_string_lossy())?,
+                Resume::Yes,
+            ),
+            false => (self.out.open(&name.to_string_lossy())?, Resume::No),
+        };
+        let (results, evidence) = &match self.slurm.shards {
+            None => session.run_or_resume(&self.out, &folder, resume)?,
+            Some(shards) => {
+                let work = self.work(shards, &options);
+                self.slurm.run(&session, &self.out, &folder, resume, work)?
+            }
+        };
         console::show(Conclusion {
             results,
             evidence,
@@ -101,6 +119,33 @@ impl Run {
             most_findings: FINDINGS_SHOWN,
         });
         Ok(Status::found_if(results.exploitable() > 0))
+    }
+
+    /// This command as Slurm's tasks repeat it. They start in the current folder.
+    fn work(&self, shards: u32, options: &Options) -> Work {
+        let valued = [
+            ("build", self.build.clone()),
+            ("vector", options.vector.clone()),
+            ("order", options.order.map(|order| order.to_string())),
+            ("verify", name_of(self.verify)),
+            ("engine", name_of(self.engine)),
+            ("simd", self.simd.map(|level| level.to_string())),
+        ];
+        let valued =
+            (valued.into_iter()).filter_map(|(name, it)| Some(format!("--{name}={}", it?)));
+        let flags = [("--all-runs", self.all_runs)];
+        let flags = (flags.into_iter()).filter_map(|(flag, is_set)| is_set.then_some(flag));
+        let campaign = match self.campaign.to_string_lossy().starts_with('-') {
+            true => Path::new(".").join(&self.campaign),
+            false => self.campaign.clone(),
+        };
+        let arguments = [OsString::from("run"), campaign.into()].into_iter();
+        let arguments = arguments.chain(valued.map(Into::into));
+        Work {
+            shards,
+            arguments: arguments.chain(flags.map(Into::into)).collect(),
+            jobs: self.extent.jobs,
+        }
     }
 
     fn options(&self, plan: &Plan) -> Result<Options, Failure> {
@@ -119,6 +164,10 @@ impl Run {
             ..defaults
         })
     }
+}
+
+fn name_of(value: impl ValueEnum) -> Option<String> {
+    Some(value.to_possible_value()?.get_name().to_owned())
 }
 
 fn shard(text: &str) -> Result<Shard, &'static str> {

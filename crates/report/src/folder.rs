@@ -1,12 +1,20 @@
 //! The folder that holds one run's result files.
 
 use std::{
+    cell::OnceCell,
+    collections::BTreeMap,
     fs::{self, File},
-    io::{self, BufWriter, Write},
+    io::{self, BufWriter, Seek, Write},
     path::{Path, PathBuf},
 };
 
+use glitchwright_results::{Checksum, Evidence, Results};
 use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    checksum::{self, Summing},
+    lock::Lock,
+};
 
 pub const RESULTS: &str = "results.json";
 pub const EVIDENCE: &str = "evidence.json";
@@ -25,12 +33,17 @@ pub const CTRF: &str = "ctrf.json";
 pub const SARIF: &str = "findings.sarif";
 pub const SUMMARY: &str = "summary.md";
 pub const CROSSCHECK: &str = "crosscheck.json";
+/// A folder, which is there only while a run is unfinished.
+pub const CHECKPOINT: &str = "checkpoint.partial";
 
-/// Every file that a run may leave.
+/// The files with a row for each run of some kind.
+pub const RUN_LISTS: [&str; 3] = [EXPLOITABLE, UNCONFIRMED, ALL_RUNS];
+
+/// Every file that a run may leave. The results are the first to go, as they are the last to come.
 const FILES: &[&str] = &[
+    RESULTS,
     LISTING,
     OUTPUTS,
-    RESULTS,
     EVIDENCE,
     EXPLOITABLE,
     UNCONFIRMED,
@@ -46,18 +59,60 @@ const FILES: &[&str] = &[
     SUMMARY,
 ];
 
-pub struct Folder(PathBuf);
+pub struct Folder(PathBuf, OnceCell<Lock>);
 
 /// A file that gets its name only when it is whole. Dropped before that, it is removed.
 pub struct Draft {
-    writer: BufWriter<File>,
+    writer: BufWriter<Summing<File>>,
     partial: PathBuf,
     path: PathBuf,
+    /// Part of a checkpoint, which stays.
+    lasts: bool,
 }
 
 impl Folder {
     pub fn create(path: &Path) -> io::Result<Self> {
-        fs::create_dir_all(path).map(|()| Self(path.to_owned()))
+        fs::create_dir_all(path).map(|()| Self::at(path))
+    }
+
+    pub fn at(path: &Path) -> Self {
+        Self(path.to_owned(), OnceCell::new())
+    }
+
+    /// Keeps other processes out for as long as this lives. Fails with
+    /// [`io::ErrorKind::WouldBlock`] if one is in already.
+    pub fn lock(&self) -> io::Result<()> {
+        if self.1.get().is_none() {
+            let _ = self.1.set(Lock::take(&self.0)?);
+        }
+        Ok(())
+    }
+
+    /// The first of the files that is missing, or is not as its checksum says.
+    pub fn first_altered<'a>(&self, files: &'a BTreeMap<String, Checksum>) -> Option<&'a str> {
+        let is_whole = |name: &str, sum: Checksum| {
+            let most = sum.bytes.saturating_add(1);
+            checksum::of_start(&self.0.join(name), most).is_ok_and(|found| found == sum)
+        };
+        let altered = files.iter().find(|&(name, &sum)| !is_whole(name, sum));
+        altered.map(|(name, _)| name.as_str())
+    }
+
+    /// Replaces the folder's run once every file is written, and notes their checksums in the
+    /// evidence. The results come last, so that whoever finds them can count on the rest.
+    pub fn publish_campaign(
+        &self,
+        mut drafts: Vec<Draft>,
+        results: &Results,
+        evidence: &mut Evidence,
+    ) -> io::Result<()> {
+        drafts.push(self.draft_json(RESULTS, results)?);
+        drafts.iter_mut().try_for_each(Draft::flush)?;
+        let sums = drafts.iter().map(|draft| (draft.name(), draft.checksum()));
+        evidence.campaign.files = sums.collect();
+        drafts.insert(0, self.draft_json(EVIDENCE, evidence)?);
+        self.clear()?;
+        drafts.into_iter().try_for_each(Draft::publish)
     }
 
     pub fn path(&self) -> &Path {
@@ -80,9 +135,13 @@ impl Folder {
     pub fn draft(&self, name: &str) -> io::Result<Draft> {
         let partial = self.0.join(format!("{name}.partial"));
         Ok(Draft {
-            writer: BufWriter::new(File::create(&partial)?),
+            writer: BufWriter::new(Summing {
+                inner: File::create(&partial)?,
+                sum: Checksum::default(),
+            }),
             partial,
             path: self.0.join(name),
+            lasts: false,
         })
     }
 
@@ -107,7 +166,48 @@ impl Folder {
     }
 }
 
+pub(crate) fn ignore_missing(result: io::Result<()>) -> io::Result<()> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}
+
+/// Opens a file to add to its first `length` bytes.
+pub(crate) fn reopen(path: &Path, length: u64) -> io::Result<File> {
+    let mut file = (File::options().write(true).create(true).truncate(false)).open(path)?;
+    file.set_len(length)?;
+    file.seek(io::SeekFrom::End(0))?;
+    Ok(file)
+}
+
 impl Draft {
+    /// Goes on after the part of `partial` that has this checksum.
+    pub(crate) fn lasting(partial: PathBuf, path: PathBuf, sum: Checksum) -> io::Result<Self> {
+        let inner = reopen(&partial, sum.bytes)?;
+        Ok(Self {
+            writer: BufWriter::new(Summing { inner, sum }),
+            partial,
+            path,
+            lasts: true,
+        })
+    }
+
+    pub fn name(&self) -> String {
+        let name = self.path.file_name().unwrap_or_default();
+        name.to_string_lossy().into_owned()
+    }
+
+    /// That of what has been flushed.
+    pub fn checksum(&self) -> Checksum {
+        self.writer.get_ref().sum
+    }
+
+    /// Waits until what has been flushed is on the disk.
+    pub fn sync(&self) -> io::Result<()> {
+        self.writer.get_ref().inner.sync_data()
+    }
+
     pub fn publish(mut self) -> io::Result<()> {
         self.writer.flush()?;
         fs::rename(&self.partial, &self.path)
@@ -127,6 +227,8 @@ impl Write for Draft {
 impl Drop for Draft {
     fn drop(&mut self) {
         // After `publish` there is nothing left to remove.
-        let _ = fs::remove_file(&self.partial);
+        if !self.lasts {
+            let _ = fs::remove_file(&self.partial);
+        }
     }
 }

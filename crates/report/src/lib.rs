@@ -1,9 +1,13 @@
 //! Turns results into files and into text for people. It knows the result types and nothing else.
 
+pub mod checkpoint;
+mod checksum;
 pub mod folder;
+mod lock;
 pub mod output_list;
 pub mod page;
 pub mod render;
+pub mod request;
 pub mod run_list;
 pub mod stored;
 pub mod study;

@@ -26,12 +26,15 @@ pub struct Row<'a> {
 impl RunList {
     /// The `build` column is there if the rows have builds.
     pub fn new(draft: Draft, has_builds: bool) -> io::Result<Self> {
+        let is_empty = draft.checksum().bytes == 0;
         let mut writer = csv::Writer::from_writer(draft);
-        writer.write_record(
-            ["vector", "faults", "outcome"]
-                .into_iter()
-                .chain(has_builds.then_some("build")),
-        )?;
+        if is_empty {
+            writer.write_record(
+                ["vector", "faults", "outcome"]
+                    .into_iter()
+                    .chain(has_builds.then_some("build")),
+            )?;
+        }
         Ok(Self {
             writer,
             faults: String::new(),
@@ -46,6 +49,11 @@ impl RunList {
         Ok(self
             .writer
             .write_record(cells.into_iter().chain(build.as_deref()))?)
+    }
+
+    /// The file, with every row so far.
+    pub fn flushed(&mut self) -> io::Result<&Draft> {
+        self.writer.flush().map(|()| self.writer.get_ref())
     }
 
     pub fn finish(self) -> io::Result<Draft> {

@@ -48,7 +48,7 @@ pub struct InputFile {
     pub sha256: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CampaignEvidence {
     /// One for each of [`crate::Results::builds`].
     pub builds: Vec<BuildSource>,
@@ -58,6 +58,37 @@ pub struct CampaignEvidence {
     pub jobs: usize,
     pub self_check: SelfCheck,
     pub hangs: Hangs,
+    /// How often the run went on from a checkpoint.
+    #[serde(default)]
+    pub resumed: u32,
+    /// Those that the result was merged from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shards: Vec<ShardEvidence>,
+    /// `results.json`, the listing and the CSV files, by name.
+    #[serde(default)]
+    pub files: BTreeMap<String, Checksum>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ShardEvidence {
+    pub index: u32,
+    pub runs: u64,
+    pub tool: Tool,
+    pub started: String,
+    pub seconds: f64,
+    pub host: String,
+    pub git_commit: Option<String>,
+    pub ci: Option<CiJob>,
+    pub engine: String,
+    pub simd: Option<String>,
+    pub jobs: usize,
+    pub resumed: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checksum {
+    pub bytes: u64,
+    pub crc32: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -21,8 +21,8 @@ pub use campaign::{
 };
 pub use estimate::Estimate;
 pub use evidence::{
-    BuildSource, CampaignEvidence, CiJob, Evidence, Hangs, Header, InputFile, RepositoryPaths,
-    SelfCheck, Tool,
+    BuildSource, CampaignEvidence, Checksum, CiJob, Evidence, Hangs, Header, InputFile,
+    RepositoryPaths, SelfCheck, ShardEvidence, Tool,
 };
 pub use finding::{Cause, Context, Contribution, Finding, Instruction, Likeness};
 pub use outcome::Outcome;

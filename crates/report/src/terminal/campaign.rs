@@ -139,9 +139,13 @@ impl Conclusion<'_> {
             plural(campaign.jobs as u64, "thread"),
             plural(campaign.self_check.runs(), "run"),
         );
+        let means = match campaign.shards.len() as u64 {
+            0 => format!("on {threads}"),
+            shards => format!("over {}", plural(shards, "shard")),
+        };
         writeln!(
             f,
-            "{seconds:.2} s on {threads} ({engine}). Made {checked} again from reset, and all agree."
+            "{seconds:.2} s {means} ({engine}). Made {checked} again from reset, and all agree."
         )?;
         writeln!(f, "Results are in {}", Inert(self.folder.to_string_lossy()))?;
         writeln!(f, "\n{}", paint(DIM, wrapped("", CAVEAT)))
@@ -264,6 +268,7 @@ impl Conclusion<'_> {
             .map(|vector| vector.findings.len() as u64)
             .sum::<u64>();
         let mut verdict = match results.exploitable() {
+            0 if !results.complete => format!("Nothing exploitable in {searched} so far."),
             0 => paint(GOOD, format!("Nothing exploitable in {searched}.")),
             runs => paint(
                 BAD,
@@ -274,6 +279,9 @@ impl Conclusion<'_> {
                 ),
             ),
         };
+        if !results.complete {
+            verdict = paint(WARNING, "Unfinished. ") + &verdict;
+        }
         let unjudged = results
             .orders()
             .map(|order| order.count(Outcome::Unsupported))

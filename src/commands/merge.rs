@@ -1,0 +1,54 @@
+use std::path::PathBuf;
+
+use glitchwright_report::{render::render, terminal::Conclusion};
+
+use super::run::FINDINGS_SHOWN;
+use crate::{
+    console,
+    exit::{self, Failure, Status},
+    interrupt,
+    merge::{MergeError, Merger},
+    out::{Out, OutError},
+    session::{is_remade_by, stored_in},
+};
+
+const EXAMPLES: &str = "Examples:
+  glitchwright run boot.toml --shard 1/2 --out shard-1
+  glitchwright run boot.toml --shard 2/2 --out shard-2
+  glitchwright merge shard-* --out results";
+
+#[derive(clap::Args)]
+#[command(after_help = format!("{EXAMPLES}\n\n{}", exit::HELP))]
+pub struct Merge {
+    /// The folder of each shard, in any order
+    #[arg(required = true, value_name = "DIR")]
+    shards: Vec<PathBuf>,
+    #[command(flatten)]
+    out: Out,
+}
+
+impl Merge {
+    pub fn execute(self) -> Result<Status, Failure> {
+        let merger = Merger::open(&self.shards[0], &self.shards[1..])?;
+        let folder = self.out.open("merged")?;
+        let path = folder.path();
+        let real = path.canonicalize().map_err(OutError::writing(path))?;
+        let mut shards = self.shards.iter().flat_map(|shard| shard.canonicalize());
+        if shards.any(|shard| shard == real) {
+            return Err(MergeError::OntoShard(path.to_owned()).into());
+        }
+        self.out.claim(&folder, || {
+            stored_in(path).is_some_and(|stored| is_remade_by(&stored, &merger.request))
+        })?;
+        interrupt::survive_size_limit();
+        let (results, evidence) = &merger.publish(&folder).map_err(OutError::writing(path))?;
+        render(path)?;
+        console::show(Conclusion {
+            results,
+            evidence,
+            folder: path,
+            most_findings: FINDINGS_SHOWN,
+        });
+        Ok(Status::found_if(results.exploitable() > 0))
+    }
+}

@@ -1,0 +1,134 @@
+//! Decides what becomes of the run that a folder already holds.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+use glitchwright_report::{
+    checkpoint::{self, Checkpoint},
+    folder::Folder,
+    request::Request,
+    stored::{Stored, StoredCampaign},
+};
+use miette::Diagnostic;
+
+use crate::{
+    exit::{Failure, Status},
+    out::{Out, OutError},
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Resume {
+    No,
+    Yes,
+    /// For commands that have no `--resume`: they go on from a checkpoint of their own.
+    Unasked,
+}
+
+pub enum Admission {
+    Afresh,
+    Unfinished(Box<Checkpoint>),
+    Finished(Box<StoredCampaign>),
+}
+
+#[derive(Debug, thiserror::Error, Diagnostic)]
+#[error("cannot resume: {} holds another run, since here {}", .folder.display(), .differences.join("; "))]
+#[diagnostic(help(
+    "use the files and options that it was started with, choose another folder with --out, or \
+     replace it with --overwrite"
+))]
+struct OtherRun {
+    folder: PathBuf,
+    differences: Vec<String>,
+}
+
+/// Locks the folder, and changes nothing in it.
+pub fn admit(
+    out: &Out,
+    folder: &Folder,
+    request: &Request,
+    resume: Resume,
+) -> Result<Admission, Failure> {
+    let path = folder.path();
+    Out::lock(folder)?;
+    let refuse = |failure: Failure| match out.overwrites() {
+        true => Ok(Admission::Afresh),
+        false => Err(failure),
+    };
+    let other_run = |differences| {
+        refuse(Status::BadInput.because(OtherRun {
+            folder: path.to_owned(),
+            differences,
+        }))
+    };
+    if resume == Resume::No && checkpoint::exists_in(path) {
+        return refuse(OutError::Unfinished(path.to_owned()).into());
+    }
+    match Checkpoint::open(path) {
+        Err(error) => return refuse(Status::BadInput.because(error)),
+        Ok(Some(checkpoint)) => {
+            return match checkpoint.heading.request.differences(request) {
+                none if none.is_empty() => Ok(Admission::Unfinished(Box::new(checkpoint))),
+                differences => other_run(differences),
+            };
+        }
+        Ok(None) => {}
+    }
+    match stored_in(path) {
+        Some(stored) if resume == Resume::Yes && stored.results.complete => {
+            let made = Request {
+                slurm: request.slurm,
+                ..Request::of(&stored)
+            };
+            let differences = made.differences(request);
+            let files = &stored.evidence.campaign.files;
+            if !differences.is_empty() {
+                other_run(differences)
+            } else if folder.first_altered(files).is_some() {
+                Ok(Admission::Afresh)
+            } else {
+                Ok(Admission::Finished(stored))
+            }
+        }
+        Some(stored) if is_remade_by(&stored, request) => Ok(Admission::Afresh),
+        _ if folder.holds_a_run() => refuse(OutError::Taken(path.to_owned()).into()),
+        _ => Ok(Admission::Afresh),
+    }
+}
+
+pub fn stored_in(folder: &Path) -> Option<Box<StoredCampaign>> {
+    match Stored::open(folder) {
+        Ok(Stored::Campaign(stored)) => Some(stored),
+        _ => None,
+    }
+}
+
+/// Whether the request gives these results again, or all of what they are a part of.
+pub fn is_remade_by(stored: &StoredCampaign, request: &Request) -> bool {
+    let made = Request::of(stored);
+    let made = Request {
+        inputs: made.inputs,
+        shard: made.shard,
+        vectors: match stored.results.complete {
+            true => made.vectors,
+            false => request.vectors.clone(),
+        },
+        ..request.clone()
+    };
+    made.differences(request).is_empty()
+}
+
+/// The command of this process, with what it needs to go on in `folder`.
+pub fn command_to_resume(out: &Out, folder: &Path, resume: Resume) -> String {
+    let mut words: Vec<_> = (env::args_os().map(|word| word.to_string_lossy().into_owned()))
+        .filter(|word| word != "--overwrite")
+        .collect();
+    if !out.is_given() {
+        words.extend(["--out".to_owned(), folder.to_string_lossy().into_owned()]);
+    }
+    if resume == Resume::No {
+        words.push("--resume".to_owned());
+    }
+    shell_words::join(words)
+}
