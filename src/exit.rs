@@ -3,13 +3,14 @@
 use glitchwright_campaign::{
     ControlError, NotApplied, UnknownVector, load::LoadError, search::SearchError,
 };
+use glitchwright_results::bench::RunStatus;
 use miette::{Diagnostic, Report};
 
 use crate::out::OutError;
 
 pub const HELP: &str = "Exit status:
   0  nothing exploitable was found
-  1  exploitable runs were found
+  1  exploitable runs were found or, with --baseline, new findings
   2  bad input or usage
   3  the result cannot be vouched for: a control or a check failed, or the run is unfinished";
 
@@ -39,6 +40,16 @@ impl Status {
     }
 }
 
+impl From<RunStatus> for Status {
+    fn from(status: RunStatus) -> Self {
+        match status {
+            RunStatus::Passed => Self::Clean,
+            RunStatus::Failed => Self::Found,
+            _ => Self::CannotVouch,
+        }
+    }
+}
+
 macro_rules! bad_input {
     ($($error:ty),*) => {
         $(impl From<$error> for Failure {
@@ -53,6 +64,9 @@ bad_input!(
     glitchwright_bench::SafetyError
 );
 bad_input!(
+    glitchwright_debugger::DebugError,
+    glitchwright_report::baseline::BaselineError,
+    glitchwright_report::release::ReleaseError,
     glitchwright_report::render::RenderError,
     glitchwright_report::stored::StoredError
 );

@@ -4,6 +4,7 @@ mod commands;
 mod console;
 mod embedded;
 mod exit;
+mod gate;
 mod interrupt;
 mod merge;
 mod out;

@@ -45,6 +45,10 @@ impl OutError {
 }
 
 impl Out {
+    pub fn given(&self) -> Option<&Path> {
+        self.out.as_deref()
+    }
+
     /// A default folder is named after `name` and the time.
     pub fn open(&self, name: &str) -> Result<Folder, OutError> {
         self.open_below(None, name)

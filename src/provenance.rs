@@ -42,10 +42,7 @@ impl Provenance {
     pub fn header(&self, inputs: Vec<InputFile>) -> Header {
         Header {
             format: FORMAT,
-            tool: Tool {
-                name: env!("CARGO_PKG_NAME").to_owned(),
-                version: env!("CARGO_PKG_VERSION").to_owned(),
-            },
+            tool: tool(),
             started: format!("{:.0}", self.started.0),
             seconds: self.started.1.elapsed().as_millis() as f64 / 1000.0,
             host: gethostname::gethostname().to_string_lossy().into_owned(),
@@ -53,6 +50,13 @@ impl Provenance {
             git_commit: self.git_commit.clone(),
             ci: ci_job(),
         }
+    }
+}
+
+pub fn tool() -> Tool {
+    Tool {
+        name: env!("CARGO_PKG_NAME").to_owned(),
+        version: env!("CARGO_PKG_VERSION").to_owned(),
     }
 }
 

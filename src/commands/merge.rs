@@ -1,11 +1,12 @@
 use std::path::PathBuf;
 
-use glitchwright_report::{render::render, terminal::Conclusion};
+use glitchwright_report::{render::render, stored::Kind, terminal::Conclusion};
 
 use super::run::FINDINGS_SHOWN;
 use crate::{
     console,
     exit::{self, Failure, Status},
+    gate::GateOption,
     interrupt,
     merge::{MergeError, Merger},
     out::{Out, OutError},
@@ -25,10 +26,13 @@ pub struct Merge {
     shards: Vec<PathBuf>,
     #[command(flatten)]
     out: Out,
+    #[command(flatten)]
+    gate: GateOption,
 }
 
 impl Merge {
     pub fn execute(self) -> Result<Status, Failure> {
+        let gate = self.gate.open(Kind::Campaign, self.out.given())?;
         let merger = Merger::open(&self.shards[0], &self.shards[1..])?;
         let folder = self.out.open("merged")?;
         let path = folder.path();
@@ -49,6 +53,6 @@ impl Merge {
             folder: path,
             most_findings: FINDINGS_SHOWN,
         });
-        Ok(Status::found_if(results.exploitable() > 0))
+        gate.judge(path, Status::found_if(results.exploitable() > 0))
     }
 }

@@ -6,6 +6,7 @@ mod demo;
 mod extent;
 mod init;
 mod merge;
+mod release;
 mod replay;
 mod report;
 mod run;
@@ -30,6 +31,8 @@ pub enum Command {
     Replay(replay::Replay),
     /// Write the page and the CI exports of a stored run again
     Report(report::Report),
+    /// Write one report over campaigns and bench runs, or check its hashes
+    Release(release::Release),
     /// Measure countermeasures on a built-in secure-boot verifier and motor supervisor
     Study(study::Study),
     /// Make a campaign's runs on QEMU, Unicorn or a GDB server too, and compare
@@ -49,6 +52,7 @@ impl Command {
             Self::Merge(command) => command.execute(),
             Self::Replay(command) => command.execute(),
             Self::Report(command) => command.execute(),
+            Self::Release(command) => command.execute(),
             Self::Study(command) => command.execute(),
             Self::Crosscheck(command) => command.execute(),
         }

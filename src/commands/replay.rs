@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
 use glitchwright_campaign::{Campaign, Faults, plan::Plan};
-use glitchwright_report::terminal::Story;
+use glitchwright_debugger::Server;
+use glitchwright_report::terminal::{Invitation, Story, style::Inert};
 
 use crate::{
     console,
@@ -11,6 +12,7 @@ use crate::{
 const EXAMPLES: &str = "Examples:
   glitchwright replay boot.toml --vector forged --faults skip:2@3129
   glitchwright replay boot.toml --vector forged --faults skip:1@40+skip:2@3129
+  glitchwright replay boot.toml --vector forged --faults skip:2@3129 --gdb 3333
 
 Exits with 1 if the run is exploitable, and with 0 if it is not.";
 
@@ -28,6 +30,9 @@ pub struct Replay {
     /// The run's faults, as the results spell them
     #[arg(long)]
     faults: Faults,
+    /// Serve the run to GDB on this port of 127.0.0.1; 0 picks a free one
+    #[arg(long, value_name = "PORT")]
+    gdb: Option<u16>,
 }
 
 impl Replay {
@@ -35,8 +40,24 @@ impl Replay {
         let mut plan = Plan::load_build(&self.campaign, self.build.as_deref())?;
         plan.admit(&self.faults)?;
         let vector = plan.vector_named(&self.vector)?;
-        let replay = Campaign::prepare(&plan)?.subjects[vector].replay(&self.faults)?;
+        let subject = &Campaign::prepare(&plan)?.subjects[vector];
+        let replay = subject.replay(&self.faults)?;
+        let server = self.gdb.map(Server::listen).transpose()?;
         console::show(Story(&replay));
+        if let Some(server) = server {
+            let firmware = self.campaign.with_file_name(&plan.firmware_name);
+            console::show(Invitation {
+                address: server.address(),
+                firmware: &firmware,
+            });
+            let ending = format!(
+                "the run ends at tick {} with {}: {}",
+                replay.ticks,
+                Inert(&replay.ending),
+                replay.outcome
+            );
+            server.serve(subject, &self.faults, &ending)?;
+        }
         Ok(Status::found_if(replay.outcome.is_exploitable()))
     }
 }

@@ -9,7 +9,10 @@ use glitchwright_campaign::{
     search::{Engine, Options, Verify},
 };
 use glitchwright_cpu::SimdLevel;
-use glitchwright_report::terminal::{Conclusion, Forecast};
+use glitchwright_report::{
+    stored::Kind,
+    terminal::{Conclusion, Forecast},
+};
 use glitchwright_results::Shard;
 use itertools::Itertools;
 
@@ -17,6 +20,7 @@ use super::extent::Extent;
 use crate::{
     console,
     exit::{self, Failure, Status},
+    gate::GateOption,
     out::Out,
     session::{Resume, Session},
     slurm::{Slurm, Work},
@@ -37,6 +41,8 @@ pub struct Run {
     campaign: PathBuf,
     #[command(flatten)]
     out: Out,
+    #[command(flatten)]
+    gate: GateOption,
     /// Run only this one of the file's builds
     #[arg(long, value_name = "NAME")]
     build: Option<String>,
@@ -92,6 +98,7 @@ impl Run {
             None => Plan::load_builds(&self.campaign)?,
         };
         let options = self.options(&plans[0])?;
+        let gate = self.gate.open(Kind::Campaign, self.out.given())?;
         let session = Session::prepare(&plans, &options)?;
         if self.estimate {
             console::show(Forecast(&session.estimate()));
@@ -118,7 +125,7 @@ impl Run {
             folder: folder.path(),
             most_findings: FINDINGS_SHOWN,
         });
-        Ok(Status::found_if(results.exploitable() > 0))
+        gate.judge(folder.path(), Status::found_if(results.exploitable() > 0))
     }
 
     /// This command as Slurm's tasks repeat it. They start in the current folder.

@@ -40,7 +40,7 @@ pub const CHECKPOINT: &str = "checkpoint.partial";
 pub const RUN_LISTS: [&str; 3] = [EXPLOITABLE, UNCONFIRMED, ALL_RUNS];
 
 /// Every file that a run may leave. The results are the first to go, as they are the last to come.
-const FILES: &[&str] = &[
+pub(crate) const FILES: &[&str] = &[
     RESULTS,
     LISTING,
     OUTPUTS,

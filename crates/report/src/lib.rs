@@ -1,11 +1,14 @@
 //! Turns results into files and into text for people. It knows the result types and nothing else.
 
+pub mod baseline;
 pub mod checkpoint;
 mod checksum;
+mod export;
 pub mod folder;
 mod lock;
 pub mod output_list;
 pub mod page;
+pub mod release;
 pub mod render;
 pub mod request;
 pub mod run_list;

@@ -8,6 +8,7 @@ use std::{
 use miette::Diagnostic;
 
 use crate::{
+    baseline, export,
     folder::{Draft, Folder},
     stored::{Stored, StoredError},
 };
@@ -25,7 +26,7 @@ pub enum RenderError {
 /// Reads nothing but the run's own files, so the same run always gives the same bytes. No file is
 /// replaced until all are written. Returns their names.
 pub fn render(path: &Path) -> Result<Vec<&'static str>, RenderError> {
-    let files = derive(&Stored::open(path)?);
+    let files = derive(path)?;
     let publish = || {
         let folder = Folder::create(path)?;
         let draft = |(name, text): &(&str, String)| {
@@ -41,6 +42,7 @@ pub fn render(path: &Path) -> Result<Vec<&'static str>, RenderError> {
 }
 
 /// The name and the text of each file.
-fn derive(_stored: &Stored) -> Vec<(&'static str, String)> {
-    Vec::new()
+fn derive(path: &Path) -> Result<Vec<(&'static str, String)>, StoredError> {
+    let stored = Stored::open(path)?;
+    Ok(export::files(&stored, baseline::stored_in(path)?.as_ref()))
 }

@@ -1,7 +1,7 @@
 //! Opens a campaign or a bench run from the folder that holds its files.
 
 use std::{
-    fs, io,
+    fmt, fs, io,
     path::{Path, PathBuf},
 };
 
@@ -11,7 +11,7 @@ use glitchwright_results::{
 };
 use miette::Diagnostic;
 use serde::{
-    Deserialize,
+    Deserialize, Serialize,
     de::{DeserializeOwned, IgnoredAny},
 };
 
@@ -30,6 +30,22 @@ pub enum Stored {
 pub struct StoredCampaign {
     pub results: Results,
     pub evidence: Evidence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Campaign,
+    Bench,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Campaign => "campaign",
+            Self::Bench => "bench run",
+        })
+    }
 }
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -57,7 +73,7 @@ struct Format {
 }
 
 #[derive(Deserialize)]
-struct Kind {
+struct Keys {
     bench: Option<IgnoredAny>,
 }
 
@@ -68,7 +84,7 @@ impl Stored {
             return Err(StoredError::Missing(folder.to_owned()));
         }
         let evidence = Document::read(evidence)?;
-        let stored = match evidence.parse::<Kind>()?.bench {
+        let stored = match evidence.parse::<Keys>()?.bench {
             Some(_) => Self::Bench(evidence.parse()?),
             None => Self::Campaign(Box::new(StoredCampaign {
                 results: Document::read(results)?.parse()?,
@@ -82,6 +98,18 @@ impl Stored {
                 what,
             }),
         }
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Campaign(_) => Kind::Campaign,
+            Self::Bench(_) => Kind::Bench,
+        }
+    }
+
+    /// Whether it is a bench run with an emulated board.
+    pub fn is_virtual(&self) -> bool {
+        matches!(self, Self::Bench(run) if run.record.bench.is_virtual)
     }
 
     pub fn header(&self) -> &Header {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use glitchwright_results::{BuildSource, Cause, Finding};
+use glitchwright_results::{BuildSource, Cause, Finding, VectorResults};
 use itertools::Itertools;
 use thousands::Separable;
 
@@ -45,6 +45,20 @@ pub(crate) fn contributions(finding: &Finding) -> String {
             format!("order {}: {}", parts[0].order, causes.format(", "))
         });
     by_order.format("; ").to_string()
+}
+
+/// Such as `hardened / forged`, or the vector alone where there is one build.
+pub(crate) fn title(vector: &VectorResults) -> String {
+    vector.build.iter().chain([&vector.name]).join(" / ")
+}
+
+/// Such as `check+0x20 (boot.c:57) + main+0x8 (boot.c:86)`.
+pub(crate) fn places(finding: &Finding) -> String {
+    let places = finding.instructions.iter().map(|site| match site.source() {
+        Some(source) => format!("{} ({source})", site.label()),
+        None => site.label(),
+    });
+    places.format(" + ").to_string()
 }
 
 /// The command that shows one run, quoted for a POSIX shell.

@@ -1,6 +1,7 @@
 //! The contents of the result files. Runners write these types and reports read them.
 
 mod address;
+pub mod baseline;
 pub mod bench;
 mod campaign;
 pub mod crosscheck;

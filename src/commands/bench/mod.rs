@@ -6,12 +6,16 @@ mod supervise;
 use std::path::PathBuf;
 
 use glitchwright_bench::{Health, Plan, Request, doctor};
-use glitchwright_report::terminal::style::{BAD, BOLD, GOOD, Inert, WARNING, paint};
-use glitchwright_results::bench::{Category, RunStatus, Status as TestStatus, Test};
+use glitchwright_report::{
+    stored::Kind,
+    terminal::style::{BAD, BOLD, GOOD, Inert, WARNING, paint},
+};
+use glitchwright_results::bench::{Category, Status as TestStatus, Test};
 
 use crate::{
     console, embedded,
     exit::{Failure, Status},
+    gate::GateOption,
     out::{Out, OutError},
 };
 use files::{BUILT_IN, BenchFile, Files};
@@ -49,6 +53,8 @@ enum Action {
         files: Files,
         #[command(flatten)]
         out: Out,
+        #[command(flatten)]
+        gate: GateOption,
         /// Print every step, and open no device
         #[arg(long)]
         dry_run_plan: bool,
@@ -77,16 +83,16 @@ impl Bench {
                 dry_run_plan: true,
                 ..
             } => Ok(outline(&files.load(true)?.plan)),
-            Action::Run { files, out, .. } => {
+            Action::Run {
+                files, out, gate, ..
+            } => {
+                let gate = gate.open(Kind::Bench, out.given())?;
                 let plan = &files.load(false)?.plan;
                 let folder = out.open_below(plan.results_folder(), "bench")?;
                 out.claim(&folder, || false)?;
                 let suite = files.suite.unwrap_or_default();
-                Ok(match supervise::run(plan, &suite, &folder)?.bench.status {
-                    RunStatus::Passed => Status::Clean,
-                    RunStatus::Failed => Status::Found,
-                    _ => Status::CannotVouch,
-                })
+                let record = supervise::run(plan, &suite, &folder)?;
+                gate.judge(folder.path(), record.bench.status.into())
             }
             Action::Guardian { folder } => supervise::guard(&folder),
         }

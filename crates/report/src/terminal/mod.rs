@@ -1,9 +1,11 @@
 //! Text for a terminal. It always carries colours, which the stream drops where they are unwanted.
 
+mod baseline;
 mod bench;
 mod campaign;
 mod comparison;
 mod crosscheck;
+mod debugger;
 mod estimate;
 mod findings;
 mod heat;
@@ -11,9 +13,11 @@ mod replay;
 pub mod style;
 mod trace;
 
+pub use baseline::Changes;
 pub use bench::{BenchConclusion, BenchTest, CleanupLine};
 pub use campaign::{Conclusion, Preamble};
 pub use crosscheck::Agreement;
+pub use debugger::Invitation;
 pub use estimate::{CostByOrder, Forecast};
 pub use replay::Story;
 pub use trace::Traced;

@@ -36,8 +36,9 @@ impl<T: AsRef<str>> fmt::Display for Inert<T> {
             .as_ref()
             .chars()
             .try_for_each(|character| match character {
-                // The marks that reorder text are not control characters to Rust.
-                '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                // These break lines, reorder text or are forbidden in XML, and Rust does not count
+                // them as control characters.
+                '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => {
                     character.escape_unicode().fmt(f)
                 }
                 _ if character.is_control() => character.escape_default().fmt(f),

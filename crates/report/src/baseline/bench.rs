@@ -1,0 +1,105 @@
+//! Matches the failed tests of two bench runs by their name and by how they fail.
+
+use std::collections::BTreeSet;
+
+use glitchwright_results::{
+    baseline::{Compared, State},
+    bench::{Category, FaultResult, Record, Status, Step, Test},
+};
+
+/// One for each test.
+pub(crate) fn fingerprints(record: &Record) -> Vec<String> {
+    super::digests(record.bench.tests.iter().map(|test| test.name.clone()))
+}
+
+pub(super) fn compare(old: &Record, now: &Record) -> Vec<Compared> {
+    fn tests(record: &Record) -> Vec<(String, &Test)> {
+        fingerprints(record)
+            .into_iter()
+            .zip(&record.bench.tests)
+            .collect()
+    }
+    fn find<'a>(tests: &[(String, &'a Test)], fingerprint: &str) -> Option<&'a Test> {
+        tests.iter().find(|it| it.0 == fingerprint).map(|it| it.1)
+    }
+    let is_other_board = old.bench.is_virtual != now.bench.is_virtual;
+    let other_board = "one run was on a virtual board and the other was not";
+    let (old, now) = (tests(old), tests(now));
+    let entry = |(fingerprint, test): &(String, &Test), state, reason: Option<&str>| Compared {
+        state,
+        fingerprint: fingerprint.clone(),
+        test: test.name.clone(),
+        place: failed_step(test).map_or_else(String::new, |step| step.description.clone()),
+        reason: reason.map(str::to_owned),
+    };
+    let has_failed = |test: &Test| test.status == Status::Failed;
+
+    let failing = now.iter().filter(|it| has_failed(it.1)).map(|failed| {
+        let reason = match find(&old, &failed.0) {
+            None => Some("the baseline has no such test"),
+            Some(was) if !has_failed(was) => return entry(failed, State::New, None),
+            Some(_) if is_other_board => Some(other_board),
+            Some(was) => worsening(was, failed.1),
+        };
+        entry(
+            failed,
+            reason.map_or(State::Unchanged, |_| State::New),
+            reason,
+        )
+    });
+    let gone = old
+        .iter()
+        .filter(|it| has_failed(it.1))
+        .filter_map(|failed| {
+            let doubt = match find(&now, &failed.0) {
+                None => Some("this run has no such test"),
+                Some(test) if has_failed(test) => return None,
+                Some(test) if test.status != Status::Passed => Some("this run did not finish it"),
+                Some(_) if is_other_board => Some(other_board),
+                Some(test) => {
+                    let was = failed_step(failed.1).map(|step| &step.description);
+                    let is_made = test.steps.iter().any(|step| Some(&step.description) == was);
+                    (!is_made).then_some("the step that failed has been changed")
+                }
+            };
+            Some(entry(
+                failed,
+                doubt.map_or(State::Mended, |_| State::NotCompared),
+                doubt,
+            ))
+        });
+    failing.chain(gone).collect()
+}
+
+fn failed_step(test: &Test) -> Option<&Step> {
+    test.steps.iter().find(|step| step.status == Status::Failed)
+}
+
+fn worsening(was: &Test, is: &Test) -> Option<&'static str> {
+    let category = |test: &Test| test.failure.as_ref().and_then(|failure| failure.category);
+    let step = |test: &Test| {
+        let failed = failed_step(test)?;
+        let before = test
+            .steps
+            .iter()
+            .take_while(|step| step.status != Status::Failed);
+        let like = before.filter(|step| step.description == failed.description);
+        Some((failed.description.clone(), like.count()))
+    };
+    let points = |test: &Test| -> BTreeSet<u64> {
+        let points = test.sweeps.iter().flat_map(|sweep| &sweep.points);
+        let failing = points.filter(|point| point.result == FaultResult::NotRecovered);
+        failing.map(|point| point.value_ms).collect()
+    };
+    if category(is) == Some(Category::Restore) {
+        Some("a bench that was not restored is never accepted")
+    } else if step(was) != step(is) {
+        Some("it now fails at another step")
+    } else if category(was) != category(is) {
+        Some("it now fails in another way")
+    } else if !points(is).is_subset(&points(was)) {
+        Some("it now fails at other points of its sweep")
+    } else {
+        None
+    }
+}

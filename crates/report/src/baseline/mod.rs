@@ -1,0 +1,136 @@
+//! Holds a run's findings against those of an earlier run.
+//!
+//! Doubt goes against the firmware: a finding is new unless it is shown to be known, and a known one
+//! is mended only if this run looked for it.
+
+mod bench;
+mod campaign;
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use glitchwright_results::{
+    FORMAT,
+    baseline::{Comparison, Reference, State},
+};
+use itertools::Itertools;
+use miette::Diagnostic;
+use sha2::{Digest, Sha256};
+
+use crate::{
+    Count,
+    folder::BASELINE,
+    stored::{Document, Kind, Stored, StoredError},
+};
+pub(crate) use bench::fingerprints as test_fingerprints;
+pub(crate) use campaign::fingerprints;
+
+pub struct Baseline {
+    folder: PathBuf,
+    run: Stored,
+}
+
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum BaselineError {
+    #[error("the baseline cannot be used")]
+    Unusable(
+        #[from]
+        #[diagnostic_source]
+        StoredError,
+    ),
+    #[error("the baseline {} is a {is}, and this is a {wanted}", .folder.display())]
+    #[diagnostic(help("give --baseline the folder of an earlier {wanted}"))]
+    OtherKind {
+        folder: PathBuf,
+        is: Kind,
+        wanted: Kind,
+    },
+    #[error("{} is both the baseline and this run's folder", .0.display())]
+    #[diagnostic(help(
+        "a run that replaces its baseline accepts its own findings; use a folder for each"
+    ))]
+    OwnFolder(PathBuf),
+}
+
+impl Baseline {
+    /// For a run of that `kind` whose files go to `out`.
+    pub fn open(folder: &Path, kind: Kind, out: Option<&Path>) -> Result<Self, BaselineError> {
+        let run = Stored::open(folder)?;
+        let baseline = Self {
+            folder: folder.to_owned(),
+            run,
+        };
+        if out.is_some_and(|out| out.canonicalize().ok() == folder.canonicalize().ok()) {
+            return Err(BaselineError::OwnFolder(baseline.folder));
+        }
+        match baseline.run.kind() == kind {
+            true => Ok(baseline),
+            false => Err(baseline.other_kind(kind)),
+        }
+    }
+
+    pub fn compare(&self, run: &Stored) -> Result<Comparison, BaselineError> {
+        let mut findings = match (&self.run, run) {
+            (Stored::Campaign(old), Stored::Campaign(now)) => campaign::compare(old, now),
+            (Stored::Bench(old), Stored::Bench(now)) => bench::compare(&old.record, &now.record),
+            _ => return Err(self.other_kind(run.kind())),
+        };
+        findings.sort_by_key(|finding| finding.state);
+        let header = self.run.header();
+        Ok(Comparison {
+            format: FORMAT,
+            baseline: Reference {
+                started: header.started.clone(),
+                git_commit: header.git_commit.clone(),
+                partial: self.run.partial(),
+            },
+            findings,
+        })
+    }
+
+    fn other_kind(&self, wanted: Kind) -> BaselineError {
+        BaselineError::OtherKind {
+            folder: self.folder.clone(),
+            is: self.run.kind(),
+            wanted,
+        }
+    }
+}
+
+/// The comparison that is stored with a run, if there is one.
+pub(crate) fn stored_in(folder: &Path) -> Result<Option<Comparison>, StoredError> {
+    let path = folder.join(BASELINE);
+    path.exists()
+        .then(|| Document::read(path)?.parse())
+        .transpose()
+}
+
+/// Such as `1 new, 0 mended, 12 unchanged`.
+pub(crate) fn tally(comparison: &Comparison) -> String {
+    let counts = State::ALL.map(|state| (state, comparison.with(state).count()));
+    (counts.iter())
+        .filter(|(state, count)| *count > 0 || *state != State::NotCompared)
+        .map(|(state, count)| format!("{} {}", Count(count), state.words()))
+        .join(", ")
+}
+
+/// What a reader has to know about a baseline that is only part of a result.
+pub(crate) fn warning(comparison: &Comparison) -> Option<String> {
+    let why = comparison.baseline.partial.as_ref()?;
+    Some(format!(
+        "The baseline is partial ({why}), so what it did not try counts as new."
+    ))
+}
+
+/// A hash of each identity. Equal ones are told apart by their order.
+fn digests(identities: impl Iterator<Item = String>) -> Vec<String> {
+    let mut seen = HashMap::new();
+    let digest = |identity: String| {
+        let earlier = seen.entry(identity.clone()).or_insert(0_u32);
+        *earlier += 1;
+        hex::encode(&Sha256::digest(format!("{identity}\n{earlier}"))[..16])
+    };
+    identities.map(digest).collect()
+}

@@ -1,0 +1,223 @@
+//! A campaign as tests: one for each order of each vector.
+
+use glitchwright_results::{
+    Build, BuildSource, Finding, OrderResults, Outcome, VectorResults, baseline::State,
+    bench::Traceability,
+};
+use itertools::Itertools;
+use serde_json::json;
+
+use super::{Case, States, Status};
+use crate::{
+    Count, baseline,
+    stored::StoredCampaign,
+    words::{places, plural, replay_command, title},
+};
+
+const MOST_FINDINGS: usize = 50;
+
+/// A finding, and all that the exports say about it.
+pub(super) struct Listed<'a> {
+    pub finding: &'a Finding,
+    pub vector: &'a VectorResults,
+    pub source: &'a BuildSource,
+    pub fingerprint: String,
+    pub state: Option<State>,
+    pub reason: Option<&'a str>,
+}
+
+impl Listed<'_> {
+    pub fn replay(&self) -> String {
+        replay_command(self.source, &self.vector.name, &self.finding.example)
+    }
+}
+
+fn of_vector<'a>(
+    source: &'a BuildSource,
+    vector: &'a VectorResults,
+    states: &States<'a>,
+) -> Vec<Listed<'a>> {
+    let findings = vector.findings.iter().zip(baseline::fingerprints(vector));
+    let listed = findings.map(|(finding, fingerprint)| Listed {
+        finding,
+        vector,
+        source,
+        state: states.state(&fingerprint),
+        reason: states.reason(&fingerprint),
+        fingerprint,
+    });
+    listed.sorted_by_key(|it| it.state).collect()
+}
+
+/// The new ones first.
+pub(super) fn findings<'a>(run: &'a StoredCampaign, states: &States<'a>) -> Vec<Listed<'a>> {
+    let vectors = run.vectors();
+    let listed = vectors.flat_map(|(_, source, vector)| of_vector(source, vector, states));
+    listed.sorted_by_key(|it| it.state).collect()
+}
+
+pub(super) fn verdict(run: &StoredCampaign) -> String {
+    let results = &run.results;
+    let findings = results.vectors.iter().map(|it| it.findings.len() as u64);
+    let mut searched = plural(results.runs(), "run");
+    if results.builds.iter().any(|build| !build.scope.is_empty()) {
+        searched += " within the scope";
+    }
+    if let Some(why) = run.partial() {
+        searched += &format!(" of a partial result ({why})");
+    }
+    match results.exploitable() {
+        0 => format!("Nothing exploitable in {searched}."),
+        runs => {
+            let findings = plural(findings.sum::<u64>(), "finding");
+            format!("{} exploitable in {searched}: {findings}.", Count(runs))
+        }
+    }
+}
+
+pub(super) fn notes(run: &StoredCampaign) -> Vec<String> {
+    let total = |runs: fn(&OrderResults) -> u64| run.results.orders().map(runs).sum::<u64>();
+    let doubts = [
+        (
+            total(|it| it.unconfirmed),
+            "reached a forbidden stop where `confirm` fails",
+        ),
+        (
+            total(|it| it.count(Outcome::Unsupported)),
+            "could not be judged",
+        ),
+        (
+            total(|it| it.cut_by_horizon),
+            "went past the horizon, and got no fault there",
+        ),
+    ];
+    let doubts = (doubts.into_iter().filter(|(runs, _)| *runs > 0))
+        .map(|(runs, doubt)| format!("{} {doubt}.", plural(runs, "run")));
+    let builds = run.results.builds.iter().flat_map(|build| {
+        let scope =
+            (!build.scope.is_empty()).then(|| format!("Scope: {}.", build.scope.join("; ")));
+        scope
+            .into_iter()
+            .chain(build.warnings.iter().map(|it| format!("Warning: {it}")))
+    });
+    doubts.chain(builds.unique()).collect()
+}
+
+pub(super) fn cases(run: &StoredCampaign, states: &States) -> Vec<Case> {
+    let name = run
+        .evidence
+        .header
+        .inputs
+        .first()
+        .map_or("campaign", |it| &it.name);
+    let mut cases = Vec::new();
+    for (build, source, vector) in run.vectors() {
+        let listed = of_vector(source, vector, states);
+        cases.extend(vector.orders.iter().map(|order| Case {
+            suite: name.to_owned(),
+            name: format!("{}, order {}", title(vector), order.order),
+            fault_summary: fault_summary(build, order),
+            faults: json!({ "models": build.models, "cpu": build.cpu, "counts": order }),
+            traceability: Traceability {
+                requirement_ids: vector.requirement_ids.clone(),
+                ..Traceability::default()
+            },
+            ..judge(vector, order, &listed, run.partial())
+        }));
+    }
+    cases
+}
+
+fn judge(
+    vector: &VectorResults,
+    order: &OrderResults,
+    listed: &[Listed],
+    partial: Option<String>,
+) -> Case {
+    let is_of_order = |it: &&Listed| it.finding.runs.iter().any(|it| it.order == order.order);
+    let listed = listed.iter().filter(is_of_order).collect_vec();
+    let runs = plural(order.runs, "run");
+    let Some(category) = listed.iter().map(|it| it.finding.outcome).min() else {
+        let (status, message) = match (partial, vector.can_be_exploited()) {
+            (Some(why), _) => (Status::Undecided, format!("only {runs}: {why}")),
+            (None, true) => (Status::Passed, format!("nothing exploitable in {runs}")),
+            (None, false) => (
+                Status::Passed,
+                format!("{runs}; the vector forbids nothing"),
+            ),
+        };
+        return Case {
+            status,
+            message,
+            ..Case::default()
+        };
+    };
+    let baseline = listed.iter().filter_map(|it| it.state).min();
+    let findings = plural(listed.len() as u64, "finding");
+    let mut message = format!(
+        "{} exploitable in {runs}: {findings}",
+        Count(order.exploitable())
+    );
+    if baseline.is_some() {
+        let new = listed.iter().filter(|it| it.state == Some(State::New));
+        message += &format!(", {} new since the baseline", Count(new.count()));
+    }
+    let mut details = listed
+        .iter()
+        .take(MOST_FINDINGS)
+        .flat_map(|it| lines(it))
+        .collect_vec();
+    if let more @ 1.. = listed.len().saturating_sub(MOST_FINDINGS) {
+        details.push(format!("and {} more, in results.json", Count(more)));
+    }
+    Case {
+        status: match baseline {
+            Some(State::Unchanged) => Status::Known,
+            _ => Status::Failed,
+        },
+        category: Some(category.name()),
+        message,
+        details,
+        baseline,
+        ..Case::default()
+    }
+}
+
+fn lines(listed: &Listed) -> [String; 2] {
+    let finding = listed.finding;
+    let state = listed.state.map(|state| format!("{}: ", state.words()));
+    let (state, models) = (state.unwrap_or_default(), finding.models.join(", "));
+    [
+        format!(
+            "{state}{} at {}, by {models}",
+            finding.outcome,
+            places(finding)
+        ),
+        format!("    {}", listed.replay()),
+    ]
+}
+
+pub(super) fn fault_summary(build: &Build, order: &OrderResults) -> Vec<String> {
+    let outcomes =
+        (order.outcomes.iter()).map(|(outcome, runs)| format!("{outcome} {}", Count(runs)));
+    let (models, runs) = (build.models.join(", "), plural(order.runs, "run"));
+    let mut lines = vec![format!(
+        "{runs} of {models} on {}: {}",
+        build.cpu,
+        outcomes.format(", ")
+    )];
+    if order.unconfirmed > 0 {
+        lines.push(format!(
+            "{} of the SDC runs are unconfirmed bypasses",
+            Count(order.unconfirmed)
+        ));
+    }
+    lines.extend(order.unsupported.iter().map(|it| {
+        format!(
+            "{} not judged: no model of {}",
+            plural(it.runs, "run"),
+            it.feature
+        )
+    }));
+    lines
+}

@@ -1,0 +1,200 @@
+//! A run as a list of tests, and that list in the formats that CI systems read.
+//!
+//! Text in a [`Sheet`] is as the user wrote it. Each format escapes it for itself.
+
+mod bench;
+mod campaign;
+mod ctrf;
+mod junit;
+mod markdown;
+mod sarif;
+
+use std::collections::HashMap;
+
+use glitchwright_results::{
+    Header,
+    baseline::{Compared, Comparison, State},
+    bench::Traceability,
+};
+use serde::Serialize;
+
+use crate::{baseline, folder, stored::Stored};
+
+pub(crate) struct Sheet<'a> {
+    pub run: &'a Stored,
+    pub header: &'a Header,
+    pub comparison: Option<&'a Comparison>,
+    /// Such as `21 exploitable in 24,884 runs: 15 findings.`
+    pub verdict: String,
+    /// What qualifies the verdict.
+    pub notes: Vec<String>,
+    pub cases: Vec<Case>,
+}
+
+/// One order of one vector, or one test of a bench run.
+#[derive(Default)]
+pub(crate) struct Case {
+    pub suite: String,
+    pub name: String,
+    pub test_case_id: Option<String>,
+    pub status: Status,
+    /// Such as `SEC_BYPASS` or `FAULT_RECOVERY_FAILED`.
+    pub category: Option<&'static str>,
+    pub message: String,
+    /// What was injected and what came of it.
+    pub fault_summary: Vec<String>,
+    /// The same for programs.
+    pub faults: serde_json::Value,
+    /// The findings, or the step that failed and the UART log.
+    pub details: Vec<String>,
+    pub milliseconds: Option<f64>,
+    pub traceability: Traceability,
+    /// Of a test with findings, where there is a baseline.
+    pub baseline: Option<State>,
+}
+
+/// Ordered with the most severe first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Status {
+    Failed,
+    /// The run is not whole, or this test was cut off.
+    Incomplete,
+    /// Not run, or run only in part.
+    #[default]
+    Undecided,
+    /// Fails as it does in the baseline.
+    Known,
+    Passed,
+}
+
+/// The name and the text of each export.
+pub(crate) fn files(run: &Stored, comparison: Option<&Comparison>) -> Vec<(&'static str, String)> {
+    let sheet = Sheet::of(run, comparison);
+    let mut files = vec![
+        (folder::JUNIT, junit::write(&sheet)),
+        (folder::CTRF, json(&ctrf::write(&sheet))),
+        (folder::SUMMARY, markdown::Summary(&sheet).to_string()),
+    ];
+    if let Stored::Campaign(campaign) = run {
+        files.push((folder::SARIF, json(&sarif::write(&sheet, campaign))));
+    }
+    files
+}
+
+impl<'a> Sheet<'a> {
+    pub fn of(run: &'a Stored, comparison: Option<&'a Comparison>) -> Self {
+        let states = States::of(comparison);
+        let (verdict, mut notes, mut cases) = match run {
+            Stored::Campaign(run) => (
+                campaign::verdict(run),
+                campaign::notes(run),
+                campaign::cases(run, &states),
+            ),
+            Stored::Bench(run) => (
+                bench::verdict(&run.record),
+                bench::notes(&run.record),
+                bench::cases(&run.record, &states),
+            ),
+        };
+        notes.extend(comparison.and_then(baseline::warning));
+        // Many CI pages show skipped tests in green, so a partial run gets a test that is red.
+        if let Some(why) = run.partial() {
+            let message = format!("This result is partial ({why}), and is no pass.");
+            notes.insert(0, message.clone());
+            cases.push(Case {
+                suite: cases
+                    .last()
+                    .map_or(run.name(), |case| &case.suite)
+                    .to_owned(),
+                name: "the run is complete".to_owned(),
+                status: Status::Incomplete,
+                category: Some(bench::unrestored(run).unwrap_or("INCOMPLETE")),
+                message,
+                ..Case::default()
+            });
+        }
+        Self {
+            run,
+            header: run.header(),
+            comparison,
+            verdict,
+            notes,
+            cases,
+        }
+    }
+
+    /// That of its most severe test.
+    pub fn status(&self) -> Status {
+        let statuses = self.cases.iter().map(|case| case.status);
+        statuses.min().unwrap_or_default()
+    }
+
+    /// What every export says about the run as a whole.
+    fn properties(&self) -> serde_json::Value {
+        let with = |comparison: &Comparison, state| comparison.with(state).count();
+        serde_json::json!({
+            "verdict": self.verdict,
+            "complete": self.run.partial().is_none(),
+            "partial": self.run.partial(),
+            "virtual": self.run.is_virtual(),
+            "notes": self.notes,
+            "inputs": self.header.inputs,
+            "baseline": self.comparison.map(|comparison| serde_json::json!({
+                "started": comparison.baseline.started,
+                "new": with(comparison, State::New),
+                "unchanged": with(comparison, State::Unchanged),
+                "mended": comparison.with(State::Mended).collect::<Vec<_>>(),
+                "not_compared": comparison.with(State::NotCompared).collect::<Vec<_>>(),
+            })),
+        })
+    }
+}
+
+impl Status {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::Incomplete => "incomplete",
+            Self::Undecided => "undecided",
+            Self::Known => "known findings",
+            Self::Passed => "passed",
+        }
+    }
+}
+
+/// How this run's findings stand to the baseline, by fingerprint.
+struct States<'a>(Option<HashMap<&'a str, &'a Compared>>);
+
+impl<'a> States<'a> {
+    fn of(comparison: Option<&'a Comparison>) -> Self {
+        Self(comparison.map(|comparison| {
+            let own = comparison
+                .with(State::New)
+                .chain(comparison.with(State::Unchanged));
+            own.map(|it| (it.fingerprint.as_str(), it)).collect()
+        }))
+    }
+
+    /// `None` without a baseline.
+    fn state(&self, fingerprint: &str) -> Option<State> {
+        let compared = self.0.as_ref()?.get(fingerprint);
+        Some(compared.map_or(State::New, |it| it.state))
+    }
+
+    fn reason(&self, fingerprint: &str) -> Option<&'a str> {
+        self.0.as_ref()?.get(fingerprint)?.reason.as_deref()
+    }
+}
+
+fn json(value: &serde_json::Value) -> String {
+    format!("{value:#}\n")
+}
+
+/// The formats have no `null` for a key that does not apply.
+fn without_nulls(mut object: serde_json::Value) -> serde_json::Value {
+    if let Some(keys) = object.as_object_mut() {
+        keys.retain(|_, value| !value.is_null());
+    }
+    object
+}

@@ -1,0 +1,231 @@
+//! `release.html`.
+
+use itertools::Itertools;
+use maud::{Markup, html};
+
+use super::summary::{Release, Run, Test, Verdict};
+use crate::{
+    CAVEAT, folder,
+    page::shell::{Shell, Tone, masthead, minute, text},
+    stored::Kind,
+    words::plural,
+};
+
+const STYLE: &str = "
+td code { overflow-wrap: anywhere; }
+td ul { padding: 0; list-style: none; }
+td li + li { margin: 0; }
+td.test { padding-left: 1.25rem; }
+header p + p { margin-top: 0.3rem; }
+.mark { margin-right: 0.4em; padding: 0 0.35em; border: 1px solid; border-radius: 3px; color: var(--doubtful); font-size: 0.78rem; white-space: nowrap; }
+.scroll table { min-width: 40rem; }
+";
+/// A sweep can have thousands of faults, which `release.json` and the run's own page have.
+const MOST_FAULTS: usize = 12;
+
+fn tone(verdict: Verdict) -> Tone {
+    match verdict {
+        Verdict::Failed => Tone::Bad,
+        Verdict::Incomplete => Tone::Doubtful,
+        Verdict::Passed => Tone::Good,
+    }
+}
+
+fn status(verdict: Verdict) -> Markup {
+    tone(verdict).status(verdict.words())
+}
+
+pub(super) fn write(release: &Release) -> String {
+    let (first, last) = (release.runs.first(), release.runs.last());
+    let about = html! {
+        span { "Release report" }
+        span { (first.into_iter().chain(last).map(|run| minute(&run.started)).dedup().join(" to ")) }
+    };
+    let notes = html! { @for note in &release.notes { p.caution { (text(note)) } } };
+    let body = html! {
+        (masthead(&about, tone(release.verdict), &release.headline(), &notes))
+        main {
+            (runs(release))
+            (requirements(release))
+            (tests(release))
+            (firmware(release))
+            (manifest(release))
+        }
+    };
+    let shell = Shell {
+        title: "Release report",
+        style: STYLE,
+        ..Shell::default()
+    };
+    shell.around(&body)
+}
+
+fn marks(run: &Run) -> Markup {
+    html! {
+        @if run.partial.is_some() { span.mark { "partial" } }
+        @if run.is_virtual { span.mark { "virtual" } }
+    }
+}
+
+fn runs(release: &Release) -> Markup {
+    html! {
+        section #runs {
+            h2 { "Runs" small { "oldest first" } }
+            div.scroll { table.wide {
+                thead { tr { @for name in ["run", "what", "started", "status", "result"] { th { (name) } } } }
+                tbody { @for run in &release.runs {
+                    @let page = format!("{}/{}", run.folder, folder::PAGE);
+                    tr id=(format!("run-{}", run.number)) {
+                        th { (run.number) }
+                        td {
+                            @if release.manifest.iter().any(|file| file.path == page) {
+                                a href=(page) { (text(&run.name)) }
+                            } @else { (text(&run.name)) }
+                            " " (marks(run))
+                            p.note {
+                                @if run.kind == Kind::Campaign { "emulated " } (run.kind) ", from " (text(&run.label))
+                            }
+                        }
+                        td {
+                            span.unbroken { (minute(&run.started)) }
+                            @if let Some(commit) = &run.git_commit {
+                                p.note { "commit " (text(commit.get(..12).unwrap_or(commit))) }
+                            }
+                        }
+                        td { (status(run.verdict)) }
+                        td { (text(&run.summary)) @for note in &run.notes { p.note { (text(note)) } } }
+                    }
+                } }
+            } }
+        }
+    }
+}
+
+fn requirements(release: &Release) -> Markup {
+    let untraced = release
+        .tests
+        .iter()
+        .filter(|test| test.requirement_ids.is_empty());
+    let untraced = untraced.count() as u64;
+    let cell = |test: &Test, run: &Run| {
+        let results = test
+            .results
+            .iter()
+            .filter(|result| result.run == run.number);
+        html! { td { @if let Some(verdict) = results.map(|it| it.verdict).min() { (status(verdict)) } } }
+    };
+    html! {
+        section #requirements {
+            h2 { "Requirements" small { "each with the worst result of its tests" } }
+            @if !release.requirements.is_empty() { div.scroll { table.wide {
+                thead { tr {
+                    th { "requirement" } th { "status" } th { "test" }
+                    @for run in &release.runs { th { "run " (run.number) " " (marks(run)) } }
+                } }
+                @for requirement in &release.requirements { tbody {
+                    @for (index, number) in requirement.tests.iter().enumerate() {
+                        @let test = &release.tests[number - 1];
+                        tr {
+                            @if index == 0 {
+                                th rowspan=(requirement.tests.len()) { b { (text(&requirement.id)) } }
+                                td rowspan=(requirement.tests.len()) {
+                                    (status(requirement.verdict))
+                                    @if requirement.only_emulated { p.note { "only emulated" } }
+                                }
+                            }
+                            td.test { a href=(format!("#test-{number}")) { (text(&test.name)) } }
+                            @for run in &release.runs { (cell(test, run)) }
+                        }
+                    }
+                } }
+            } } }
+            @if untraced > 0 {
+                p.note { "Without " code { "requirement_ids" } ": " (plural(untraced, "test")) "." }
+            }
+        }
+    }
+}
+
+fn tests(release: &Release) -> Markup {
+    html! {
+        section #tests {
+            h2 { "Tests and faults" small { "failures first" } }
+            div.scroll { table.wide {
+                thead { tr { @for name in ["test", "run", "status", "faults"] { th { (name) } } } }
+                @for test in release.tests.iter().sorted_by_key(|test| test.verdict) { (results(test)) }
+            } }
+            @if release.runs.iter().any(|run| run.kind == Kind::Campaign) { p.note { (CAVEAT) } }
+        }
+    }
+}
+
+fn results(test: &Test) -> Markup {
+    let ids = test
+        .test_case_ids
+        .iter()
+        .chain(&test.requirement_ids)
+        .chain(&test.risk_ids);
+    html! {
+        tbody id=(format!("test-{}", test.number)) { @for (index, result) in test.results.iter().enumerate() { tr {
+            @if index == 0 {
+                th rowspan=(test.results.len()) {
+                    b { (text(&test.name)) }
+                    p.note { (text([&test.suite].into_iter().chain(ids.clone()).join(" · "))) }
+                    @if test.passed_after_failing { span.mark { "passed after failing" } }
+                }
+            }
+            td.test { a href=(format!("#run-{}", result.run)) { (result.run) } }
+            td { (status(result.verdict)) }
+            td {
+                @if result.verdict != Verdict::Passed { p {
+                    @if let Some(category) = result.failure_category { code { (category) } " " }
+                    (text(&result.message))
+                } }
+                ul.note {
+                    @for line in result.fault_summary.iter().take(MOST_FAULTS) { li { (text(line)) } }
+                    @if let more @ 1.. = result.fault_summary.len().saturating_sub(MOST_FAULTS) {
+                        li { "and " (more) " more, in release.json" }
+                    }
+                }
+            }
+        } } }
+    }
+}
+
+fn firmware(release: &Release) -> Markup {
+    let images = release.runs.iter().flat_map(|run| &run.firmware);
+    html! {
+        section #firmware {
+            h2 { "Firmware" }
+            div.scroll { table.wide {
+                thead { tr { th { "file" } th { "runs" } th { "SHA-256" } } }
+                tbody { @for image in images.unique_by(|it| (&it.name, &it.sha256)) {
+                    @let users = release.runs.iter().filter(|run| run.firmware.contains(image));
+                    tr {
+                        th { (text(&image.name)) }
+                        td { (users.map(|run| run.number).join(", ")) }
+                        td { code { (text(&image.sha256)) } }
+                    }
+                } }
+            } }
+        }
+    }
+}
+
+fn manifest(release: &Release) -> Markup {
+    html! {
+        section #manifest {
+            h2 { "Manifest" }
+            p {
+                "Made by " (text(&release.tool.name)) " " (text(&release.tool.version)) ". "
+                code { "glitchwright release --verify" } " checks these files, this page and release.json."
+            }
+            details {
+                summary { "SHA-256 of " (plural(release.manifest.len() as u64, "file")) }
+                dl.facts.hashes { @for file in &release.manifest {
+                    dt { (file.path) } dd { code { (file.sha256) } }
+                } }
+            }
+        }
+    }
+}

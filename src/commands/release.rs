@@ -1,0 +1,93 @@
+use std::path::{Path, PathBuf};
+
+use glitchwright_report::{
+    release::{self, Runs, Verdict},
+    terminal::style::{BAD, GOOD, Inert, WARNING, paint},
+};
+
+use crate::{
+    console,
+    exit::{Failure, Status},
+    out::Out,
+    provenance,
+};
+
+const EXAMPLES: &str = "Examples:
+  glitchwright release results/boot results/bench --out release-1.4
+  glitchwright release --verify release-1.4
+
+Exit status:
+  0  every test passed in every run, or every file matches the manifest
+  1  a test failed in some run
+  2  bad input or usage
+  3  a run is partial, or a file does not match the manifest";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Release {
+    /// The folders of campaigns and bench runs or, with --verify, of releases
+    #[arg(value_name = "DIR", required_unless_present_all = ["verify", "out"])]
+    folders: Vec<PathBuf>,
+    #[command(flatten)]
+    out: Out,
+    /// Check a release's files against its manifest, and write nothing
+    #[arg(long, conflicts_with = "overwrite")]
+    verify: bool,
+}
+
+impl Release {
+    pub fn execute(self) -> Result<Status, Failure> {
+        if self.verify {
+            let mut are_intact = true;
+            let out = self.out.given().map(|out| vec![out.to_owned()]);
+            for folder in out.unwrap_or(self.folders) {
+                are_intact &= verify(&folder)?;
+            }
+            return Ok(if are_intact {
+                Status::Clean
+            } else {
+                Status::CannotVouch
+            });
+        }
+        let runs = Runs::open(&self.folders)?;
+        let folder = self.out.open("release")?;
+        let (report, manifest) =
+            runs.publish(folder.path(), self.out.overwrites(), provenance::tool())?;
+        let (style, status) = match report.verdict {
+            Verdict::Failed => (BAD, Status::Found),
+            Verdict::Incomplete => (WARNING, Status::CannotVouch),
+            Verdict::Passed => (GOOD, Status::Clean),
+        };
+        console::show(paint(style, report.headline()) + "\n");
+        for note in &report.notes {
+            console::show(format_args!("  {}\n", Inert(note)));
+        }
+        let page = folder.path().join(release::PAGE);
+        console::show(format_args!(
+            "The report is {}\nThe manifest's own SHA-256 is {manifest}\n",
+            Inert(page.to_string_lossy())
+        ));
+        Ok(status)
+    }
+}
+
+fn verify(folder: &Path) -> Result<bool, Failure> {
+    let verified = release::verify(folder)?;
+    for mismatch in &verified.mismatches {
+        console::show(format_args!("  {}\n", Inert(mismatch.to_string())));
+    }
+    let is_intact = verified.mismatches.is_empty();
+    let verdict = match is_intact {
+        true => paint(
+            GOOD,
+            format!("all {} files match the manifest.", verified.files),
+        ),
+        false => paint(BAD, "the files do not match the manifest."),
+    };
+    console::show(format_args!(
+        "{}: {verdict}\nThe manifest's own SHA-256 is {}\n",
+        Inert(folder.to_string_lossy()),
+        verified.manifest_sha256
+    ));
+    Ok(is_intact)
+}
