@@ -2,6 +2,7 @@
 
 mod bench;
 mod crosscheck;
+mod dashboard;
 mod demo;
 mod extent;
 mod init;
@@ -39,12 +40,15 @@ pub enum Command {
     Crosscheck(crosscheck::Crosscheck),
     /// Cut power, pulse lines and send noise to a real or virtual board, and check that it recovers
     Bench(bench::Bench),
+    /// Browse the runs in a folder, and their trends, on a read-only local page
+    Dashboard(dashboard::Dashboard),
 }
 
 impl Command {
     pub fn execute(self) -> Result<Status, Failure> {
         match self {
             Self::Bench(command) => command.execute(),
+            Self::Dashboard(command) => command.execute(),
             Self::Demo(command) => command.execute(),
             Self::Init(command) => command.execute(),
             Self::Trace(command) => command.execute(),

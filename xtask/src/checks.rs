@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{files, firmware, prerequisites, third_party, unicorn_runner};
+use crate::{files, firmware, pages, prerequisites, third_party, unicorn_runner};
 
 /// C that is kept byte for byte, because recorded figures depend on it. Only style is exempt.
 const FROZEN_C: [&str; 2] = ["tools/unicorn-ladder", "tests/cases"];
@@ -18,6 +18,7 @@ pub fn run_all(sh: &Shell) -> Result<()> {
     third_party::build(sh)?;
     unicorn_runner::check(sh)?;
     cmd!(sh, "cargo test --workspace").run()?;
+    pages::check(sh)?;
     Ok(())
 }
 

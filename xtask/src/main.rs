@@ -4,6 +4,7 @@ mod bench;
 mod checks;
 mod files;
 mod firmware;
+mod pages;
 mod prerequisites;
 mod rig;
 mod study_page;
@@ -32,6 +33,12 @@ enum Task {
         /// The study's output folder
         folder: PathBuf,
     },
+    /// Lint the pages' scripts, and test the pages in Chromium
+    Pages,
+    /// Take the README's picture of the heat map anew
+    Picture,
+    /// Measure the size and the opening time of the largest pages, or of those in these folders
+    PageSpeed { folders: Vec<PathBuf> },
     /// Fetch the libraries of examples/third-party and build its images
     ThirdParty,
     /// Measure campaigns beside a Unicorn baseline, and print a Markdown table
@@ -70,6 +77,12 @@ fn run(task: Task) -> Result<()> {
         Task::Firmware { check: false } => firmware::rebuild(&sh),
         Task::Differential { seed } => unicorn_runner::differential(&sh, seed),
         Task::StudyPage { folder } => study_page::update(&sh, &std::path::absolute(folder)?),
+        Task::Pages => pages::check(&sh),
+        Task::Picture => pages::run_script(&sh, "picture.js", &["docs/heat-map.png".into()]),
+        Task::PageSpeed { folders } => {
+            let folders = folders.into_iter().map(std::path::absolute);
+            pages::run_script(&sh, "speed.js", &folders.collect::<Result<Vec<_>, _>>()?)
+        }
         Task::ThirdParty => third_party::build(&sh),
         Task::GpioSim => rig::kernel::run(&sh),
         Task::OffTime => rig::off_time::run(&sh),

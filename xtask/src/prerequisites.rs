@@ -31,6 +31,11 @@ pub const PICOLIBC: Tool = tool(
 );
 pub const HOST_GCC: Tool = tool(&["gcc"], "build-essential");
 pub const QEMU_X86: Tool = tool(&["qemu-system-x86_64"], "qemu-system-x86");
+pub const BROWSER: [Tool; 3] = [
+    tool(&["chromium"], "chromium"),
+    tool(&["node"], "nodejs"),
+    tool(&["npm"], "npm"),
+];
 const PIP: Tool = tool(&["python3", "-m", "pip"], "python3-pip");
 
 pub const ALL: &[Tool] = &[

@@ -3,11 +3,12 @@
 pub mod baseline;
 pub mod checkpoint;
 mod checksum;
+pub mod dashboard;
 mod export;
 pub mod folder;
 mod lock;
 pub mod output_list;
-pub mod page;
+mod page;
 pub mod release;
 pub mod render;
 pub mod request;

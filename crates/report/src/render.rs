@@ -5,11 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use maud::Markup;
 use miette::Diagnostic;
 
 use crate::{
     baseline, export,
-    folder::{Draft, Folder},
+    folder::{Draft, Folder, PAGE},
+    page,
     stored::{Stored, StoredError},
 };
 
@@ -44,5 +46,7 @@ pub fn render(path: &Path) -> Result<Vec<&'static str>, RenderError> {
 /// The name and the text of each file.
 fn derive(path: &Path) -> Result<Vec<(&'static str, String)>, StoredError> {
     let stored = Stored::open(path)?;
-    Ok(export::files(&stored, baseline::stored_in(path)?.as_ref()))
+    let mut files = export::files(&stored, baseline::stored_in(path)?.as_ref());
+    files.push((PAGE, page::evidence(&stored, path, &Markup::default())?));
+    Ok(files)
 }

@@ -47,6 +47,9 @@ pub struct VectorListing {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FaultedPath {
     pub legs: Vec<Leg>,
+    /// Present for a finding's single fault, if the run parts from the golden one soon after its leg.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub departure: Option<Departure>,
     /// Such as "stop `accept`".
     pub ending: String,
     pub ticks: u32,
@@ -60,6 +63,24 @@ pub struct Leg {
     pub struck: Vec<Address>,
     /// Those of the next few ticks.
     pub then: Vec<Address>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Departure {
+    /// The first at which the run is at another instruction than the golden run.
+    pub tick: u32,
+    /// The instructions from that tick on.
+    pub then: Vec<Address>,
+}
+
+impl FaultedPath {
+    fn addresses(&self) -> impl Iterator<Item = &Address> {
+        let legs = self
+            .legs
+            .iter()
+            .flat_map(|it| it.struck.iter().chain(&it.then));
+        legs.chain(self.departure.iter().flat_map(|it| &it.then))
+    }
 }
 
 impl Listing {
@@ -116,8 +137,7 @@ impl Listing {
             }
             let passed: BTreeSet<_> = (listed.vectors.iter())
                 .flat_map(|vector| vector.paths.values())
-                .flat_map(|path| &path.legs)
-                .flat_map(|leg| leg.struck.iter().chain(&leg.then))
+                .flat_map(FaultedPath::addresses)
                 .collect();
             listed.other_code.retain(|it| passed.contains(&it.address));
             let wanted = listed.wanted_lines();

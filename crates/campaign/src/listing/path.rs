@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use glitchwright_cpu::{End, Machine};
 use glitchwright_results::{
     Address, Instruction,
-    listing::{FaultedPath, Leg},
+    listing::{Departure, FaultedPath, Leg},
 };
 use itertools::Itertools;
 
@@ -13,6 +13,8 @@ use crate::{Fault, Faults, Model, Subject, firmware::Inspector};
 
 /// The instructions that are kept after each fault.
 const STEPS: usize = 12;
+/// Steps are slow, so a run that keeps to the golden one for longer is not followed.
+const MOST_TICKS_TO_DEPARTURE: u32 = 4096;
 
 struct Follower<'a> {
     machine: Machine<'a>,
@@ -61,13 +63,42 @@ impl Follower<'_> {
         self.legs.clear();
         let continues = faults.apply_with(self, Self::run_to, Self::strike).ok()?;
         let continues = continues.and_then(|()| self.run_to(self.machine.tick() + STEPS as u32));
+        let after_legs = self.machine.mark();
         let end = continues.err().unwrap_or_else(|| self.machine.finish());
-        Some(FaultedPath {
+        let is_finding = subject.judge.verdict(&self.machine.ended(end)).is_finding();
+        let mut path = FaultedPath {
             legs: std::mem::take(&mut self.legs),
+            departure: None,
             ending: subject.plan.ending(end),
             ticks: subject.last_tick(end, self.machine.tick()),
             exception: self.machine.first_fault().map(|it| it.to_string()),
-        })
+        };
+        if let ([leg], Ok(()), true) = (&path.legs[..], continues, is_finding) {
+            let golden = &subject.golden.trace;
+            let passed = leg.struck.iter().chain(&leg.then).map(|it| &it.0);
+            let expected = golden.iter().skip(faults[0].tick as usize);
+            if passed.zip(expected).all(|(pc, expected)| pc == expected) {
+                self.machine.roll_back(&after_legs);
+                path.departure = self.depart(golden);
+            }
+        }
+        Some(path)
+    }
+
+    /// Steps on for as long as the run keeps to the golden one.
+    fn depart(&mut self, golden: &[u32]) -> Option<Departure> {
+        let last = self.machine.tick() + MOST_TICKS_TO_DEPARTURE;
+        while golden.get(self.machine.tick() as usize) == Some(&self.machine.pc()) {
+            let next = Some(self.machine.tick() + 1).filter(|&next| next < last)?;
+            self.machine.run_to(next).ok()?;
+        }
+        let tick = self.machine.tick();
+        let then = (tick..).take(STEPS / 2).map_while(|tick| {
+            self.machine.run_to(tick).ok()?;
+            Some(self.note(self.machine.pc()))
+        });
+        let then = then.collect();
+        Some(Departure { tick, then })
     }
 
     fn run_to(&mut self, tick: u32) -> Result<(), End> {

@@ -87,6 +87,17 @@ pub(crate) fn text(text: impl AsRef<str>) -> String {
     Inert(text).to_string()
 }
 
+/// As [`text`], with `\xff` for each byte that is not UTF-8.
+pub(crate) fn spelled(bytes: &[u8]) -> String {
+    let chunks = bytes.utf8_chunks();
+    (chunks.map(|it| text(it.valid()) + &it.invalid().escape_ascii().to_string())).collect()
+}
+
+/// The start of a commit's hash.
+pub(crate) fn commit(hash: &str) -> Markup {
+    html! { code { (text(hash.get(..12).unwrap_or(hash))) } }
+}
+
 /// The top of a page: what it is about, then its verdict and what qualifies that.
 pub(crate) fn masthead(about: &Markup, tone: Tone, verdict: &str, details: &Markup) -> Markup {
     html! {

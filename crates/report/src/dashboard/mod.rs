@@ -1,0 +1,101 @@
+//! The pages of `glitchwright dashboard`, over the runs below one folder.
+//!
+//! No part of a request is ever joined to a path. It is compared with what a walk of the folder
+//! found, and that walk follows no link.
+
+mod list;
+mod runs;
+mod trend;
+
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io,
+    path::Path,
+};
+
+use maud::html;
+
+use crate::{
+    folder::{CTRF, EVIDENCE, EXPLOITABLE, JUNIT, RESULTS, SARIF},
+    page::{
+        self,
+        shell::{Shell, Tone, masthead, text},
+    },
+};
+use runs::{Place, Runs};
+
+const DOWNLOADS: [&str; 6] = [RESULTS, EVIDENCE, EXPLOITABLE, JUNIT, CTRF, SARIF];
+
+pub struct Dashboard(Runs);
+
+pub enum Answer {
+    Page(String),
+    /// To be sent as plain text, whatever it holds.
+    File(File),
+    NotFound(String),
+    Damaged(String),
+}
+
+type Query = HashMap<String, String>;
+
+impl Dashboard {
+    pub fn open(folder: &Path) -> io::Result<Self> {
+        fs::read_dir(folder).map(|_| Self(Runs::below(folder)))
+    }
+
+    /// For a request's path and query. The folder is read anew, so new runs show up.
+    pub fn answer(&self, target: &str) -> Answer {
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let query: Query = form_urlencoded::parse(query.as_bytes())
+            .into_owned()
+            .collect();
+        let place = || self.0.find(query.get("folder")?);
+        let answer = match path {
+            "/" => Some(Answer::Page(list::page(&self.0, &query))),
+            "/run" => place().map(|place| detail(&place)),
+            "/file" => place().and_then(|place| {
+                let name = downloads(&place)
+                    .find(|&it| query.get("name").is_some_and(|name| name == it))?;
+                File::open(place.path.join(name)).ok().map(Answer::File)
+            }),
+            _ => None,
+        };
+        answer.unwrap_or_else(|| {
+            Answer::NotFound(notice("No such page", "The run may have been moved."))
+        })
+    }
+}
+
+fn downloads(place: &Place) -> impl Iterator<Item = &'static str> {
+    DOWNLOADS.into_iter().filter(|name| place.has_file(name))
+}
+
+fn link(path: &str, pairs: &[(&str, &str)]) -> String {
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    format!("{path}?{}", query.extend_pairs(pairs).finish())
+}
+
+/// Made anew, since an `evidence.html` in the folder could hold anything.
+fn detail(place: &Place) -> Answer {
+    let navigation = html! {
+        a href="/" { "All runs" }
+        @for name in downloads(place) {
+            a href=(link("/file", &[("folder", &place.name), ("name", name)])) { (name) }
+        }
+    };
+    match place.open(|stored| page::evidence(stored, &place.path, &navigation)) {
+        Ok(page) => Answer::Page(page),
+        Err(damage) => Answer::Damaged(notice("This run is damaged", &damage.explanation())),
+    }
+}
+
+fn notice(title: &str, explanation: &str) -> String {
+    let about = html! { a href="/" { "All runs" } };
+    let details = html! { p.lead { (text(explanation)) } };
+    let shell = Shell {
+        title,
+        ..Shell::default()
+    };
+    shell.around(&masthead(&about, Tone::Doubtful, title, &details))
+}

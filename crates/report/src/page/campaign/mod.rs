@@ -1,0 +1,104 @@
+//! The page of a campaign. It has a section for each vector of each build, and shows one at a time.
+
+mod audit;
+mod builds;
+mod counts;
+mod exploitable;
+mod findings;
+mod maps;
+mod payload;
+mod script;
+mod verdict;
+mod view;
+
+use std::path::Path;
+
+use glitchwright_results::listing::Listing;
+use itertools::Itertools;
+use maud::{Markup, html};
+
+use super::shell::{Shell, masthead, minute, provenance, text};
+use crate::{
+    folder::LISTING,
+    stored::{Document, StoredCampaign, StoredError},
+};
+use exploitable::Exploitable;
+use payload::Payload;
+pub(super) use verdict::verdict;
+use view::View;
+
+const STYLE: &str = concat!(
+    include_str!("../style/campaign.css"),
+    include_str!("../style/maps.css")
+);
+
+pub(super) fn page(
+    run: &StoredCampaign,
+    name: &str,
+    folder: &Path,
+    navigation: &Markup,
+    changes: &Markup,
+) -> Result<String, StoredError> {
+    let path = folder.join(LISTING);
+    let listing = path.exists().then(|| Document::read(path)?.parse());
+    let listing: Option<Listing> = listing.transpose()?;
+    let views = View::all(run, listing.as_ref());
+    let exploitable = Exploitable::read(folder, &views)?;
+    let payload = Payload::new(&views, &exploitable);
+    let room = findings::Room::new(&views);
+
+    let (tone, verdict) = verdict(run);
+    let files = views.iter().map(|view| &view.source.file).unique().count();
+    let about = html! {
+        span { "Campaign " (text(name)) @if files > 1 { " and " (files - 1) " more" } }
+        span { (minute(&run.evidence.header.started)) }
+        (navigation)
+    };
+    let first = view::most_telling(&views).map(|view| view.index);
+    let body = html! {
+        (masthead(&about, tone, &verdict, &verdict::details(run, &views)))
+        main {
+            (changes)
+            (selectors())
+            @for (view, exploitable) in views.iter().zip(&exploitable) {
+                section.view id=(view.id()) hidden[Some(view.index) != first]
+                    data-cpu=(text(&view.build.cpu)) data-build=(text(&view.label))
+                    data-vector=(text(&view.vector.name))
+                {
+                    (payload.of_view(view))
+                    (maps::heat(view, &views))
+                    (findings::section(view, &room))
+                    (counts::by_order(view, &views))
+                    (maps::pairs(view, exploitable))
+                    (audit::scope(view))
+                }
+            }
+            (builds::section(run, &views))
+            .columns { (audit::checks(run)) (audit::limits()) }
+            (provenance(&run.evidence.header))
+        }
+        (payload.of_builds())
+        (maps::templates())
+    };
+    let shell = Shell {
+        title: &format!("{name}: {verdict}"),
+        style: STYLE,
+        script: &script::joined(),
+        ..Shell::default()
+    };
+    Ok(shell.around(&body))
+}
+
+/// The script fills them.
+fn selectors() -> Markup {
+    let names = [("cpu", "CPU"), ("build", "Build"), ("vector", "Vector")];
+    html! {
+        nav #selectors .controls aria-label="What is shown" {
+            @for (id, name) in names { label { (name) select id=(id) {} } }
+        }
+    }
+}
+
+fn listed(names: &[String], separator: &str) -> String {
+    names.iter().map(text).join(separator)
+}

@@ -1,0 +1,95 @@
+//! What a reader must know first.
+
+use glitchwright_results::{OrderResults, Outcome, Results};
+use itertools::Itertools;
+use maud::{Markup, html};
+
+use super::view::{View, most_telling};
+use crate::{
+    Count,
+    page::shell::{Tone, text},
+    stored::StoredCampaign,
+    words::plural,
+};
+
+pub(in crate::page) fn verdict(run: &StoredCampaign) -> (Tone, String) {
+    let results = &run.results;
+    let mut searched = plural(results.runs(), "run");
+    if is_scoped(results) {
+        searched += " within the scope";
+    }
+    match results.exploitable() {
+        0 if doubts(run).is_empty() => (Tone::Good, format!("Nothing exploitable in {searched}")),
+        0 => (
+            Tone::Doubtful,
+            format!("Nothing exploitable in {searched}, with doubts"),
+        ),
+        runs => (
+            Tone::Bad,
+            format!("{} exploitable in {searched}", Count(runs)),
+        ),
+    }
+}
+
+pub(super) fn details(run: &StoredCampaign, views: &[View<'_>]) -> Markup {
+    let findings = views.iter().map(|view| view.vector.findings.len() as u64);
+    let weak = views.iter().filter(|view| !view.vector.findings.is_empty());
+    let weak_builds = weak.map(|view| view.build_index).dedup().count();
+    let builds = run.results.builds.len();
+    let first = most_telling(views).and_then(|view| Some((view, view.vector.findings.first()?)));
+    let highest = run.results.orders().map(|it| it.order).max().unwrap_or(1);
+    html! {
+        p.lead {
+            @if let Some((view, finding)) = first {
+                b { (plural(findings.sum::<u64>(), "finding")) }
+                @if builds > 1 { " in " (weak_builds) " of " (builds) " builds" }
+                @match finding.instructions.len() {
+                    1 => ". One fault is enough, for example at ",
+                    faults => { ". It takes " (faults) " faults, for example at " },
+                }
+                @for (position, instruction) in finding.instructions.iter().enumerate() {
+                    @if position > 0 { " and " }
+                    a href={ "#" (view.id()) } { code { (text(instruction.label())) } }
+                    @if let Some(source) = instruction.source() { span.faint { " (" (text(source)) ")" } }
+                }
+                "."
+            } @else {
+                "No run had more than " (plural(highest, "fault")) ". "
+                "This is no proof that the chip is safe: see "
+                a href="#limits" { "what the model cannot say" } "."
+            }
+        }
+        @for doubt in doubts(run) { p.caution { (doubt) } }
+    }
+}
+
+fn is_scoped(results: &Results) -> bool {
+    results.builds.iter().any(|build| !build.scope.is_empty())
+}
+
+/// What keeps a result without findings from being a pass.
+fn doubts(run: &StoredCampaign) -> Vec<String> {
+    let results = &run.results;
+    let total = |count: fn(&OrderResults) -> u64| {
+        Some(results.orders().map(count).sum::<u64>()).filter(|&runs| runs > 0)
+    };
+    let can_fail = |it: &glitchwright_results::VectorResults| {
+        it.can_be_exploited() && it.orders.iter().any(|order| order.runs > 0)
+    };
+    let doubts = [
+        run.partial()
+            .map(|why| format!("This is only part of a campaign: {why}.")),
+        total(|order| order.unconfirmed).map(|runs| {
+            let runs = plural(runs, "run");
+            format!("{runs} reached a forbidden stop unconfirmed, and counted as SDC.")
+        }),
+        total(|order| order.count(Outcome::Unsupported)).map(|runs| {
+            let runs = plural(runs, "run");
+            format!("{runs} met something that is not modelled, and could not be judged.")
+        }),
+        (!results.vectors.iter().any(can_fail)).then(|| {
+            "No run had a forbidden stop or a safety rule, so none could be exploitable.".to_owned()
+        }),
+    ];
+    doubts.into_iter().flatten().collect()
+}

@@ -1,0 +1,168 @@
+// Draws one range of ticks of the heat map.
+
+import { CHARACTER, LEVEL_HEIGHT, Scale, functionAxis, tickAxis } from "./axes.js";
+import { clamp, svg } from "./dom.js";
+import { NOT_RUN, OK, OUTCOMES, isExploitable } from "./outcomes.js";
+
+/** @import { Run } from "./main.js" */
+
+const LEAST_COLUMN = 4;
+/** The width from which a column has room for its letter. */
+export const LETTERED_COLUMN = 14;
+const MOST_LEVELS = 5;
+const OVERVIEW = 8;
+const TOP = 30;
+const GAP = 3;
+
+/**
+ * The width that the names of the rows take.
+ * @param {string[]} models
+ */
+export const gutter = (models) => Math.ceil(Math.max(6, ...models.map((it) => it.length)) * CHARACTER) + 10;
+
+export class HeatPicture {
+  /**
+   * @param {Run} run
+   * @param {number} start
+   * @param {number} end
+   * @param {number} width
+   */
+  constructor(run, start, end, width) {
+    const { models, grain, ticks } = run.facts;
+    const left = gutter(models);
+    this.run = run;
+    this.width = width;
+    this.scale = new Scale(start, end, left, width);
+    this.whole = new Scale(0, ticks, left, width);
+    /** The ticks in a column. Columns start at its multiples, so that they stay put in a pan. */
+    this.span = Math.ceil(LEAST_COLUMN / this.scale.perTick / grain) * grain;
+    this.first = start - (start % this.span);
+    this.rowHeight = clamp(Math.floor(150 / models.length), 18, 38);
+    this.bottom = TOP + models.length * this.rowHeight;
+    this.levels = Math.min(run.trace.levels.length, MOST_LEVELS);
+    this.height = this.bottom + 22 + this.levels * LEVEL_HEIGHT;
+    const length = Math.ceil((end - this.first) / this.span);
+    this.cells = run.rows.map((row) => Array.from({ length }, (_, column) => row.survey(...this.ticksOf(column))));
+  }
+
+  /**
+   * @param {number} column
+   * @returns {[number, number]}
+   */
+  ticksOf(column) {
+    const start = this.first + column * this.span;
+    return [Math.max(start, this.scale.start), Math.min(start + this.span, this.scale.end)];
+  }
+
+  /** @param {number} tick */
+  columnOf(tick) {
+    return Math.floor((tick - this.first) / this.span);
+  }
+
+  /** @param {{ x: number, y: number }} point */
+  cellAt({ x, y }) {
+    const [row, tick] = [Math.floor((y - TOP) / this.rowHeight), this.scale.tick(x)];
+    const column = this.columnOf(tick);
+    const found = tick >= this.scale.start && this.cells[row]?.[column];
+    return found ? { row, column, ...found } : null;
+  }
+
+  /** @param {{ y: number }} point */
+  isOnOverview({ y }) {
+    return y < OVERVIEW + 6;
+  }
+
+  /**
+   * @param {number} row
+   * @param {number} column
+   */
+  box(row, column) {
+    const [x, right] = this.ticksOf(column).map((tick) => this.scale.place(tick));
+    return { x, y: TOP + row * this.rowHeight, width: right - x, height: this.rowHeight - GAP };
+  }
+
+  /**
+   * An outline around a cell, if it is in view.
+   * @param {{ row: number, tick: number } | null} cell
+   */
+  cursor(cell) {
+    if (!cell || cell.tick < this.scale.start || cell.tick >= this.scale.end) return null;
+    const { x, y, width, height } = this.box(cell.row, this.columnOf(cell.tick));
+    return svg("rect", { class: "cursor", x: x - 2, y: y - 2, width: width + 4, height: height + 4 });
+  }
+
+  /**
+   * @param {number} from
+   * @param {number} to
+   */
+  band(from, to) {
+    return svg("rect", { class: "band", x: from, y: TOP, width: to - from, height: this.bottom - TOP });
+  }
+
+  draw() {
+    const names = this.run.facts.models.map((model, row) =>
+      svg("text", { class: "model", y: TOP + (row + 0.5) * this.rowHeight + 2 }, model),
+    );
+    return [
+      this.overview(),
+      ...names,
+      ...this.bars(),
+      this.flags(),
+      tickAxis(this.scale, this.bottom - GAP + 1),
+      svg("text", { y: this.bottom + 13 }, "tick"),
+      functionAxis(this.run.trace.levels, this.scale, this.bottom + 22, this.levels),
+      this.levels > 0 && svg("text", { y: this.bottom + 34 }, "calls"),
+    ];
+  }
+
+  /** The whole run, with the part that is in view. */
+  overview() {
+    const { whole, scale, run } = this;
+    const x = Math.min(whole.place(scale.start), this.width - 3);
+    const width = Math.max(3, whole.place(scale.end) - x);
+    const d = run.weakTicks.map((tick) => `M${Math.min(whole.place(tick), this.width - 2)} 0h2v${OVERVIEW}h-2z`);
+    return svg(
+      "g",
+      { class: "overview" },
+      svg("text", { y: OVERVIEW }, "run"),
+      svg("rect", { class: "track", x: whole.from, width: this.width - whole.from, y: OVERVIEW / 2 - 0.5, height: 1 }),
+      svg("rect", { class: "window", x, width, height: OVERVIEW }),
+      svg("path", { class: "flag", d: d.join("") }),
+    );
+  }
+
+  bars() {
+    const shapes = OUTCOMES.map(() => "");
+    /** @type {SVGElement[]} */
+    const letters = [];
+    const hasLetters = this.span * this.scale.perTick >= LETTERED_COLUMN;
+    this.cells.forEach((cells, row) =>
+      cells.forEach(({ outcome }, column) => {
+        const { x, y, width, height } = this.box(row, column);
+        const [left, right] = [Math.round(x), Math.round(x + width) - Number(hasLetters)];
+        const bar = (/** @type {number} */ share) =>
+          `M${left} ${y + height}V${Math.round(y + height * (1 - share))}H${right}V${y + height}z`;
+        if (outcome === NOT_RUN) return;
+        shapes[OK] += bar(1);
+        if (outcome === OK) return;
+        shapes[outcome] += bar(OUTCOMES[outcome].height);
+        if (hasLetters) {
+          const attributes = { class: isExploitable(outcome) ? "letter on-bar" : "letter", x: (left + right) / 2, y: y + 11 };
+          letters.push(svg("text", attributes, OUTCOMES[outcome].letter));
+        }
+      }),
+    );
+    const paths = shapes.map((d, outcome) => d !== "" && svg("path", { "data-outcome": OUTCOMES[outcome].name, d }));
+    return [...paths.reverse(), ...letters];
+  }
+
+  /** A triangle over each column that has an exploitable cell. */
+  flags() {
+    const triangles = (this.cells[0] ?? []).map((_, column) => {
+      const { x, width } = this.box(0, column);
+      const isWeak = this.cells.some((cells) => isExploitable(cells[column].outcome));
+      return isWeak ? `M${x + width / 2} ${TOP - 4}l-4 -7h8z` : "";
+    });
+    return svg("path", { class: "flag", d: triangles.join("") });
+  }
+}
