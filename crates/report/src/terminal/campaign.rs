@@ -183,7 +183,6 @@ impl Conclusion<'_> {
         HeatStrip {
             models: &build.models,
             rows: &vector.first_order,
-            ticks: vector.golden.instructions,
         }
         .fmt(f)?;
         if !build.scope.is_empty() {
