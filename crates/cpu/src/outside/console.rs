@@ -12,6 +12,11 @@ use crate::{
 
 const APPLICATION_EXIT: u32 = 0x2_0026;
 const FAILED: u32 = u32::MAX;
+/// The file of features, and its handle. Without SH_EXT_EXIT_EXTENDED, newlib reports every exit
+/// as a success.
+const FEATURES_NAME: &[u8] = b":semihosting-features\0";
+const FEATURES: &[u8] = b"SHFB\x01";
+const FEATURES_HANDLE: u32 = 2;
 /// A fault can ask for gigabytes.
 const MOST_BYTES_PER_CALL: u32 = 1 << 16;
 
@@ -82,7 +87,7 @@ impl Core<'_> {
             }
     }
 
-    /// Every file that is written is the console, and none can be read.
+    /// Every file that is written is the console, and only that of the features can be read.
     pub(crate) fn serve_host_call(&mut self, next: Location) -> Continues {
         let first = Slot::register(if matches!(self.board.cpu, Cpu::Arm(_)) {
             0
@@ -93,12 +98,18 @@ impl Core<'_> {
         let [one, two, three] =
             [0, 4, 8].map(|offset| self.peek(parameter.wrapping_add(offset), 4).unwrap_or(0));
         let result = match operation {
-            // OPEN: only ":tt", the terminal.
-            0x01 if self.peek(one, 4) == Some(u32::from_le_bytes(*b":tt\0")) => 1,
+            // OPEN: the terminal, and the features.
+            0x01 if self.holds(one, b":tt\0") => 1,
+            0x01 if self.holds(one, FEATURES_NAME) => FEATURES_HANDLE,
+            // READ, SEEK and FLEN of the features.
+            0x06 if one == FEATURES_HANDLE => self.read_features(two, three),
+            0x0a if one == FEATURES_HANDLE => 0,
+            0x0c if one == FEATURES_HANDLE => FEATURES.len() as u32,
             // Any other OPEN, and GET_CMDLINE.
             0x01 | 0x15 => FAILED,
-            // CLOSE, FLEN, ERRNO, and HEAPINFO, whose zeros mean "use the defaults".
-            0x02 | 0x0c | 0x13 | 0x16 => 0,
+            // CLOSE, FLEN and ERRNO.
+            0x02 | 0x0c | 0x13 => 0,
+            0x16 => self.describe_heap(one),
             // WRITEC, WRITE0 and WRITE.
             0x03 => self.print_memory(parameter, 1, false),
             0x04 => self.print_memory(parameter, u32::MAX, true),
@@ -120,6 +131,37 @@ impl Core<'_> {
         self.state.set(first, result);
         self.state.go_to(next);
         Ok(())
+    }
+
+    /// HEAPINFO. Zeros mean "use the defaults", but newlib may have none for the stack, so that
+    /// stays where it is.
+    fn describe_heap(&mut self, block: u32) -> u32 {
+        let stack = match self.board.cpu {
+            Cpu::Arm(_) => Slot::SP,
+            Cpu::RiscV(_) => Slot::register(2),
+        };
+        let written = self.write(block.wrapping_add(8), Size::Word, self.state.get(stack));
+        written.map_or(FAILED, |()| 0)
+    }
+
+    fn holds(&self, start: u32, text: &[u8]) -> bool {
+        let mut bytes = text.iter().zip(0..);
+        bytes.all(|(&byte, index)| self.peek(start.wrapping_add(index), 1) == Some(byte.into()))
+    }
+
+    /// The file has no position: a read of one byte is for the features, and a longer one begins
+    /// with the magic number. Returns how many of the bytes were not read.
+    fn read_features(&mut self, start: u32, length: u32) -> u32 {
+        let bytes = if length == 1 {
+            &FEATURES[4..]
+        } else {
+            FEATURES
+        };
+        let stored = bytes.iter().zip(0..length).take_while(|&(&byte, index)| {
+            let address = start.wrapping_add(index);
+            self.write(address, Size::Byte, byte.into()).is_ok()
+        });
+        length - stored.count() as u32
     }
 
     /// Returns how many of the bytes were not printed.
