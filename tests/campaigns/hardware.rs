@@ -220,3 +220,59 @@ fn a_stop_that_cannot_work_says_what_it_needs() {
             .says(words);
     }
 }
+
+#[test]
+fn newlib_s_exit_status_comes_through_semihosting() {
+    let firmware = Firmware::build("cortex-m3", "int main(void) { return 0; }");
+    let source = r#"#include <stdio.h>
+        extern void _start(void);
+        __attribute__((section(".vectors"), used)) void *const vectors[] = {(void *)0x80000, _start};
+        volatile int input = 5;
+        int main(void) { puts("checking"); return !input; }"#;
+    crate::support::write(&firmware.folder.path().join("hosted.c"), source);
+    let flags = "-mcpu=cortex-m3 -Os --specs=rdimon.specs -Wl,--section-start=.vectors=0 hosted.c -o main.elf";
+    let mut compiler = std::process::Command::new("arm-none-eabi-gcc");
+    let compiler = compiler
+        .args(flags.split(' '))
+        .current_dir(&firmware.folder);
+    assert!(compiler.status().unwrap().success());
+    let campaign = firmware.write_campaign(&format!(
+        "format = 1\n[target]\nfirmware = 'main.elf'\n[[memory]]\nstart = 0\nsize = '512K'\n\
+         [console]\nsemihosting = true\n\
+         [stops]\naccept = {{ exit = 'success' }}\nreject = {{ exit = 'failure' }}\n{VECTORS}"
+    ));
+    run(&campaign, "--estimate").exits(0);
+}
+
+#[test]
+fn a_stub_can_return_a_function_and_has_an_address_of_its_own() {
+    let source = r#"INPUT uint32_t input;
+        __attribute__((noipa)) void (*choose(void))(void) { return 0; }
+        void (*pick(void))(void) __attribute__((alias("choose")));
+        int main(void) { if (input) choose()(); reject(); }"#;
+    let firmware = Firmware::build("cortex-m3", source);
+    let stubbed = |stubs| {
+        run(
+            &firmware.campaign(&format!("[stubs]\n{stubs}\n{VECTORS}")),
+            "--estimate",
+        )
+    };
+    stubbed("choose = 'accept'").exits(0);
+    stubbed("choose = 'accept'\npick = 0")
+        .exits(2)
+        .says("two stubs");
+}
+
+#[test]
+fn a_stub_for_a_function_that_was_inlined_is_pointed_out() {
+    let source = "INPUT uint32_t input;
+        __attribute__((noipa)) int called(void) { return 0; }
+        int inlined(void) { return input; }
+        int main(void) { called(); if (inlined()) accept(); reject(); }";
+    for cpu in ["cortex-m3", "rv32i"] {
+        let firmware = Firmware::build(cpu, source);
+        let campaign = firmware.campaign(&format!("[stubs]\ncalled = 1\ninlined = 1\n{VECTORS}"));
+        let ran = run(&campaign, "").says("no golden run calls the stub at inlined");
+        assert!(!ran.mentions("stub at called"));
+    }
+}

@@ -263,3 +263,26 @@ pub fn edited_case(name: &str, edit: impl FnOnce(String) -> String) -> (TempDir,
     );
     (folder, file)
 }
+
+/// For firmware that touches hardware.
+pub const REGISTER_MACROS: &str = "
+#define R32(address) (*(volatile uint32_t *)(address))
+#define R16(address) (*(volatile uint16_t *)(address))
+#define R8(address) (*(volatile uint8_t *)(address))
+INPUT uint32_t input;
+";
+
+/// Gives a campaign file the invented chip of `chip.svd`.
+pub fn with_svd(campaign: String) -> String {
+    with_target_key(campaign, "svd", &repository("tests/campaigns/chip.svd"))
+}
+
+pub fn with_cpu(campaign: String, cpu: &str) -> String {
+    with_target_key(campaign, "cpu", cpu)
+}
+
+fn with_target_key(campaign: String, key: &str, value: &str) -> String {
+    let text = fs::read_to_string(&campaign).unwrap();
+    let target = format!("[target]\n{key} = '{value}'");
+    write(Path::new(&campaign), &text.replace("[target]", &target))
+}

@@ -53,6 +53,7 @@ impl<'p> Campaign<'p> {
             .unwrap_or(times_longest(4).max(LEAST_LIMIT));
 
         let mut warnings = Warning::of_unreached_stops(plan);
+        warnings.extend(Warning::of_unused_stubs(plan));
         warnings.extend(goldens.iter().flat_map(|golden| golden.warnings.clone()));
         let subjects = plan.vectors.iter().zip(goldens);
         let subjects = subjects

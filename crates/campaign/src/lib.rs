@@ -17,6 +17,7 @@ pub mod replay;
 mod safety;
 pub mod search;
 mod subject;
+mod svd;
 pub mod trace;
 mod tracker;
 

@@ -28,6 +28,10 @@ pub const MAX_EXPORTED_BYTES: usize = 1 << 30;
 pub const MAX_BUILDS: usize = 256;
 /// For inputs and outputs together, and for the rules of one vector.
 pub const MAX_REGISTERS: usize = 256;
+/// In an SVD file, once its arrays are spelled out.
+pub const MAX_SVD_REGISTERS: usize = 200_000;
+/// The address space that its registers take, in whole pages.
+pub const MAX_PERIPHERAL_BYTES: u64 = 4 * MIB;
 /// In one vector.
 pub const MAX_EVENTS: usize = 10_000;
 

@@ -87,6 +87,7 @@ pub(crate) fn devices(plan: &Plan, vector: &Vector) -> Devices {
         value: event.value,
     });
     Devices {
+        peripherals: hardware.peripherals.clone(),
         registers: hardware.registers(),
         script: script.collect(),
         monitors: rules.chain(watchdog).chain(arming).collect(),

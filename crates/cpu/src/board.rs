@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    Cpu, Detour, Devices, Exceptions, Patch, Probe, Setup, Trigger, Unaligned,
+    Behaviour, Cpu, Detour, Devices, Exceptions, Patch, Probe, Setup, Trigger, Unaligned,
     ir::{Size, Slot},
     map::Map,
     outside::{Console, Wired},
@@ -105,14 +105,25 @@ impl Board {
         let map = Map::new(
             &setup.regions,
             holes,
-            &devices.registers,
+            devices,
             device_words.plus(devices.words()),
         );
-        let resets = devices.registers.iter().filter_map(|register| {
-            Some(Patch {
-                address: register.address,
-                bytes: register.behaviour.first_word()?.to_le_bytes().to_vec(),
-            })
+        let peripherals = devices.peripherals.0.iter();
+        let peripherals = peripherals.map(|word| (word.address, word.reset));
+        let registers = devices.registers.iter().filter_map(|register| {
+            let beneath = devices.peripherals.word_at(register.address);
+            match (&register.behaviour, beneath) {
+                (Behaviour::Console { .. }, Some(_)) => None,
+                (behaviour, _) => Some((register.address, behaviour.first_word()?)),
+            }
+        });
+        // The words start as zero, unless a register has the fill of the region around it.
+        let resets = peripherals.filter(|&(address, value)| {
+            value != 0 || devices.registers.iter().any(|it| it.address == address)
+        });
+        let resets = resets.chain(registers).map(|(address, value)| Patch {
+            address,
+            bytes: value.to_le_bytes().to_vec(),
         });
         let stop = |&(address, index)| {
             let late = late_stops.iter().find(|(late, _)| *late == index);

@@ -1,7 +1,7 @@
 //! Loads, stores and fetches with all their cases: unaligned, refused, or served by a device.
 
 use crate::{
-    Board, Cpu, FaultKind, MemoryAccess, decode,
+    ArmCore, Board, Cpu, FaultKind, MemoryAccess, decode,
     end::Abort,
     ir::{Reference, Size},
     state::{State, Word},
@@ -51,6 +51,24 @@ impl Core<'_> {
 
     pub fn read(&mut self, address: u32, size: Size) -> Result<u32, Abort> {
         self.check_protection(address, size.bytes(), FaultKind::ProtectedLoad)?;
+        match self.bit_band(address, size) {
+            Some((target, bit)) => Ok(self.read_bus(target, size)? >> bit & 1),
+            None => self.read_bus(address, size),
+        }
+    }
+
+    /// For an alias in a bit-band region, the unit of this size that holds its bit, and the bit's
+    /// number (Cortex-M3 TRM, 3.7). A chip without bit-banding can have memory there instead.
+    fn bit_band(&self, address: u32, size: Size) -> Option<(u32, u32)> {
+        let is_alias = matches!(address >> 25, 0x11 | 0x21)
+            && matches!(self.board.cpu, Cpu::Arm(ArmCore::M3 | ArmCore::M4))
+            && self.board.map.mapped(address).is_none();
+        let (bit, width) = ((address & 0x01ff_ffff) / 4, 8 * size.bytes());
+        let target = address & 0xf000_0000 | (bit / width * size.bytes());
+        is_alias.then_some((target, bit % width))
+    }
+
+    fn read_bus(&mut self, address: u32, size: Size) -> Result<u32, Abort> {
         let refused = Abort::Fault(FaultKind::Load, address);
         let map = &self.board.map;
         let value = match bytes_of(address, size, |byte| map.readable(byte)) {
@@ -83,6 +101,15 @@ impl Core<'_> {
     /// A store that is refused in part changes nothing.
     pub fn write(&mut self, address: u32, size: Size, value: u32) -> Result<(), Abort> {
         self.check_protection(address, size.bytes(), FaultKind::ProtectedStore)?;
+        let Some((target, bit)) = self.bit_band(address, size) else {
+            return self.write_bus(address, size, value);
+        };
+        let old = self.read_bus(target, size);
+        let old = old.map_err(|_| Abort::Fault(FaultKind::Store, target))?;
+        self.write_bus(target, size, old & !(1 << bit) | (value & 1) << bit)
+    }
+
+    fn write_bus(&mut self, address: u32, size: Size, value: u32) -> Result<(), Abort> {
         let refused = Abort::Fault(FaultKind::Store, address);
         let map = &self.board.map;
         match bytes_of(address, size, |byte| map.writable(byte)) {

@@ -30,8 +30,8 @@ pub use lane_set::{LANES, LaneSet, each_lane};
 pub use lanes::{Lanes, SimdLevel};
 pub use model::{ArmCore, Cpu, Extensions, UnknownCpu};
 pub use outside::{
-    Awaited, Behaviour, Change, Detour, DeviceRegister, Devices, Monitor, Probe, Source, Trigger,
-    Wanted, endless_loops,
+    Awaited, Behaviour, Change, Detour, DeviceRegister, Devices, Monitor, PeripheralWord,
+    Peripherals, Probe, Source, Trigger, Wanted, endless_loops,
 };
 pub use scalar::{Corruption, Machine, Mark, Preview, Register, Snapshot};
 pub use setup::{Access, Exceptions, Patch, Region, Setup, Unaligned};

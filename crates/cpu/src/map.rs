@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Access, DeviceRegister, Region, state::Word};
+use crate::{Access, Devices, Region, state::Word};
 
 /// A stretch of addresses that is kept in consecutive words.
 #[derive(Clone, Copy, Debug)]
@@ -37,23 +37,28 @@ pub(crate) struct Map {
 }
 
 impl Map {
-    /// Lays the regions out from `first` on, less the core's `hole`, and then the device registers,
-    /// which can at most be read here.
+    /// Lays the regions out from `first` on, less the core's `hole`, and then the peripherals and
+    /// the device registers, which can at most be read here.
     pub fn new(
         regions: &[Region],
         hole: Option<Range<u64>>,
-        registers: &[DeviceRegister],
+        devices: &Devices,
         first: Word,
     ) -> Self {
+        let registers = &devices.registers;
         let register_holes = registers
             .iter()
             .map(|register| u64::from(register.address)..u64::from(register.address) + 4);
         let holes: &Vec<_> = &hole.into_iter().chain(register_holes).collect();
         let mut end = first;
         let mut all = Vec::new();
-        for region in regions {
-            let start = u64::from(region.start);
-            for part in without(start..start + u64::from(region.size), holes) {
+        let extent = |it: &Region| u64::from(it.start)..u64::from(it.start) + u64::from(it.size);
+        let peripherals: Vec<_> = devices.peripherals.regions().collect();
+        let covered = peripherals.iter().map(extent).chain(holes.iter().cloned());
+        let covered: &Vec<_> = &covered.collect();
+        let layers = regions.iter().map(|region| (region, covered));
+        for (region, holes) in layers.chain(peripherals.iter().map(|region| (region, holes))) {
+            for part in without(extent(region), holes) {
                 let (start, size) = (part.start as u32, (part.end - part.start) as u32);
                 all.push(Span {
                     start,

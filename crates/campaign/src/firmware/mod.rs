@@ -14,7 +14,7 @@ mod uf2;
 
 use std::{fmt, ops::Range};
 
-use glitchwright_cpu::Patch;
+use glitchwright_cpu::{Patch, Region};
 
 pub use attributes::BuiltFor;
 pub(crate) use context::Contexts;
@@ -64,6 +64,13 @@ impl Firmware {
     pub(crate) fn word_at(&self, address: u32) -> Option<u32> {
         let bytes = bytes_at(&self.image, address).first_chunk()?;
         Some(u32::from_le_bytes(*bytes))
+    }
+
+    /// Whether any of its code, data or variables begins in the region.
+    pub(crate) fn occupies(&self, region: &Region) -> bool {
+        let loaded = self.image.iter().map(|patch| patch.address);
+        let mut starts = loaded.chain(self.sections.iter().map(|section| section.address));
+        starts.any(|start| region.contains(start))
     }
 
     /// An address that both images load.

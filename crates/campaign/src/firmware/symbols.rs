@@ -10,6 +10,7 @@ use itertools::Itertools;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolSection, elf, read::elf::SectionHeader};
 
 use super::elf::Elf;
+use crate::svd::Register;
 
 #[derive(Debug)]
 pub(crate) struct Symbol {
@@ -132,6 +133,28 @@ impl Symbols {
         }
         joined.by_address = index_addresses(&joined.all);
         joined
+    }
+
+    /// A chip's registers are named and found as variables are.
+    pub fn add_registers(&mut self, registers: Vec<Register>) {
+        for register in registers {
+            let known = self.by_name.entry(register.name.clone()).or_default();
+            known.push(self.all.len());
+            // What the firmware has at an address keeps its name.
+            let is_free = self.at(register.address).is_none();
+            let end = u64::from(register.address) + u64::from(register.size);
+            self.all.push(Symbol {
+                linker_name: register.name,
+                demangled: None,
+                qualified: None,
+                is_function: false,
+                address: register.address,
+                size: register.size,
+                section_end: is_free.then_some(end),
+                rank: Default::default(),
+            });
+        }
+        self.by_address = index_addresses(&self.all);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Symbol> {

@@ -1,7 +1,10 @@
 //! The run of a vector with no fault: its trace, its snapshot ladder, and its checks.
 
 mod control;
+mod explanation;
 mod input_watch;
+mod polling;
+mod remedy;
 mod warning;
 
 use std::ops::Range;
@@ -21,6 +24,9 @@ use crate::{
     safety,
     tracker::Tracker,
 };
+
+/// How far into a failed run it is watched, tick by tick. Start-up code is done long before.
+const WATCHED_TICKS: u32 = 10_000_000;
 
 pub(crate) struct GoldenRun {
     /// The PC at each tick.

@@ -1,9 +1,9 @@
 //! Signs that a campaign does not test what its author thinks it does.
 
-use glitchwright_cpu::{Machine, RaisedFault};
+use glitchwright_cpu::{Board, End, Machine, RaisedFault};
 use itertools::Itertools;
 
-use super::place;
+use super::{harness, limit, place};
 use crate::plan::{Plan, Vector};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -13,6 +13,11 @@ pub(crate) enum Warning {
          may only look safe; add a vector that expects it"
     )]
     UnreachedStop { stop: String },
+    #[error(
+        "no golden run calls the stub at {at}; if the compiler has inlined or copied the function, \
+         the real code runs in its place"
+    )]
+    UnusedStub { at: String },
     #[error(
         "vector `{vector}` reaches `{stop}` with no fault, yet `confirm` does not hold there, so \
          real bypasses may be counted as unconfirmed; check its places and values"
@@ -70,6 +75,25 @@ impl Warning {
                 stop: plan.stops[stop].name.clone(),
             })
             .collect()
+    }
+
+    pub fn of_unused_stubs(plan: &Plan) -> impl Iterator<Item = Self> {
+        // A stub takes no tick, so no trace shows it. A stop in its place does.
+        let calls = |vector, at| {
+            let (mut harness, stop) = (harness(plan, vector), plan.stops.len());
+            harness
+                .detours
+                .retain(|it| it.at != at || it.start.is_some());
+            harness.stops.push((at, stop));
+            Machine::new(&Board::new(&plan.setup, &harness), limit(plan)).finish()
+                == End::Stop(stop)
+        };
+        let stubs = plan.stubs.iter().map(|stub| stub.at);
+        stubs
+            .filter(move |&at| !plan.vectors.iter().any(|vector| calls(vector, at)))
+            .map(|at| Self::UnusedStub {
+                at: place(plan, at),
+            })
     }
 
     pub(super) fn of_golden_fault(plan: &Plan, vector: &Vector, fault: RaisedFault) -> Self {

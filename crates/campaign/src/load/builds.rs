@@ -21,6 +21,7 @@ pub(super) struct Target<'a> {
     pub symbols: Option<&'a Text>,
     pub entry: Option<&'a Value>,
     pub cpu: Option<&'a Text>,
+    pub svd: Option<&'a Text>,
     pub memory: &'a List<Memory>,
     pub exceptions: Option<&'a Text>,
     pub unaligned: Option<&'a Text>,
@@ -37,6 +38,7 @@ pub(super) fn targets(file: &File) -> Checked<Vec<Target<'_>>> {
         symbols: shared.and_then(|shared| shared.symbols.as_ref()),
         entry: shared.and_then(|shared| shared.entry.as_ref()),
         cpu: shared.and_then(|shared| shared.cpu.as_ref()),
+        svd: shared.and_then(|shared| shared.svd.as_ref()),
         memory: &file.memory,
         exceptions: shared.and_then(|shared| shared.exceptions.as_ref()),
         unaligned: shared.and_then(|shared| shared.unaligned.as_ref()),
@@ -74,6 +76,7 @@ pub(super) fn targets(file: &File) -> Checked<Vec<Target<'_>>> {
             symbols,
             entry,
             cpu,
+            svd,
             memory,
         } = build.into_inner();
         if targets.len() == MAX_BUILDS {
@@ -102,6 +105,7 @@ pub(super) fn targets(file: &File) -> Checked<Vec<Target<'_>>> {
             symbols: symbols.as_ref(),
             entry: entry.as_ref().or(target.entry),
             cpu: cpu.as_ref().or(target.cpu),
+            svd: svd.as_ref().or(target.svd),
             memory,
             ..target
         });

@@ -1,5 +1,7 @@
 //! `[stubs]` and `[start]`: the calls that the harness answers, and the one that it makes.
 
+use std::collections::HashMap;
+
 use glitchwright_cpu::{Cpu, Detour};
 
 use super::{
@@ -24,19 +26,25 @@ fn convention(cpu: Cpu) -> (std::ops::Range<u8>, u8, u8) {
     }
 }
 
-/// A number, which may be negative, or the address of a place.
+/// A number, which may be negative, or the address of a place. A function is given as a pointer to it.
 fn number_or_place(value: &toml::Spanned<&Scalar>, places: &Places) -> Checked<u32> {
     match value.get_ref() {
         Scalar::Integer(number) => word(
             "the value",
             &toml::Spanned::new(value.span(), Scalar::Integer(*number)),
         ),
-        Scalar::Text(_) => Ok(place::resolve(places.firmware, value)?.address),
+        Scalar::Text(name) => {
+            let address = place::resolve(places.firmware, value)?.address;
+            let symbols = places.firmware.symbols.named(name.trim());
+            let is_thumb =
+                matches!(places.cpu, Cpu::Arm(_)) && symbols.iter().any(|it| it.is_function);
+            Ok(address | u32::from(is_thumb))
+        }
     }
 }
 
 pub(super) fn stubs(file: &File, places: &Places) -> Checked<Vec<Detour>> {
-    let mut stubs = Vec::new();
+    let (mut stubs, mut spans) = (Vec::new(), HashMap::new());
     for (name, value) in in_file_order(&file.stubs) {
         if stubs.len() == MAX_STUBS {
             return Err(Problem::TooMany {
@@ -46,8 +54,14 @@ pub(super) fn stubs(file: &File, places: &Places) -> Checked<Vec<Detour>> {
             .at(name.span()));
         }
         let function = Scalar::Text(name.to_string());
+        let at = places.code("the stub", &toml::Spanned::new(name.span(), &function))?;
+        if let Some(first) = spans.insert(at, name.span()) {
+            return Err(Problem::SharedStub(at)
+                .at(name.span())
+                .and(first, "the same address"));
+        }
         stubs.push(Detour {
-            at: places.code("the stub", &toml::Spanned::new(name.span(), &function))?,
+            at,
             registers: vec![(
                 convention(places.cpu).0.start,
                 number_or_place(&borrow(value), places)?,

@@ -3,13 +3,14 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use glitchwright_cpu::Behaviour;
+use glitchwright_cpu::{Behaviour, Peripherals};
 use itertools::Itertools;
 
 use super::{
     Problem,
     error::Checked,
-    place,
+    peripherals::Chip,
+    place::{self, Place},
     schema::{self, File, List, Scalar, Value, borrow, each, in_file_order, span_of},
     spelling,
     stops::needs,
@@ -44,8 +45,19 @@ pub(super) fn ticks(what: &'static str, value: &Value, least: u64) -> Checked<u3
 
 struct Addresses<'a> {
     firmware: &'a Firmware,
+    chip: Chip,
     /// Who first named each address, and the reset value if the firmware can write it.
     taken: HashMap<u32, (Range<usize>, Option<u32>)>,
+    /// The words in which a narrow register is declared.
+    shared: Vec<(u32, Range<usize>)>,
+}
+
+fn too_narrow((place, size): (Place, u32)) -> Problem {
+    Problem::NarrowRegister {
+        name: place.name,
+        bits: 8 * size,
+        word: place.address & !3,
+    }
 }
 
 enum Use {
@@ -57,9 +69,13 @@ enum Use {
 impl Addresses<'_> {
     /// Outputs and keys can share a register, as fields of one control word do.
     fn claim(&mut self, at: &Value, purpose: Use) -> Checked<u32> {
+        if let Some(narrow) = self.narrow(at)? {
+            return Err(too_narrow(narrow).at(at.span()));
+        }
         let address = place::resolve(self.firmware, &borrow(at))?.address;
         place::aligned("the register's address", address, 4)
             .map_err(|problem| problem.at(at.span()))?;
+        self.chip.declare(address, 4, 0, false);
         if self.taken.len() == MAX_REGISTERS {
             return Err(Problem::TooMany {
                 what: "registers",
@@ -87,6 +103,59 @@ impl Addresses<'_> {
         }
     }
 
+    /// The place and its size, if it is one of several registers in a word.
+    fn narrow(&self, at: &Value) -> Checked<Option<(Place, u32)>> {
+        let place = place::resolve(self.firmware, &borrow(at))?;
+        let size = place
+            .room
+            .filter(|&size| self.chip.is_narrow(place.address, size));
+        Ok(size.map(|size| (place, size)))
+    }
+
+    /// A narrow register is no input of its own: it changes its part of the peripheral's word.
+    fn input(
+        &mut self,
+        name: String,
+        input: &schema::InputRegister,
+    ) -> Checked<Option<InputRegister>> {
+        let behaviour = behaviour(input)?;
+        match (self.narrow(&input.at)?, &behaviour) {
+            (Some((place, size)), Behaviour::Constant(value) | Behaviour::Stored(value))
+                if value >> (8 * size) == 0 =>
+            {
+                let is_writable = matches!(behaviour, Behaviour::Stored(_));
+                self.chip.declare(place.address, size, *value, is_writable);
+                self.shared.push((place.address & !3, input.at.span()));
+                Ok(None)
+            }
+            _ => Ok(Some(InputRegister {
+                name,
+                address: self.claim(&input.at, Use::Input)?,
+                behaviour,
+            })),
+        }
+    }
+
+    fn uart(&mut self, at: &Value) -> Checked<u32> {
+        let Some((place, size)) = self.narrow(at)? else {
+            return self.claim(at, Use::Input);
+        };
+        self.chip.declare(place.address, size, 0, false);
+        self.shared.push((place.address & !3, at.span()));
+        Ok(place.address)
+    }
+
+    /// A word that is declared whole would hide the narrow registers in it.
+    fn finish(self) -> Checked<Peripherals> {
+        for (word, span) in self.shared {
+            if let Some((whole, _)) = self.taken.get(&word) {
+                let problem = Problem::SharedRegister(word).at(span);
+                return Err(problem.and(whole.clone(), "the same word"));
+            }
+        }
+        Ok(self.chip.finish())
+    }
+
     fn keyed(&mut self, keyed: &schema::Keyed) -> Checked<Keyed> {
         Ok(Keyed {
             address: self.claim(&keyed.at, Use::Key)?,
@@ -95,25 +164,24 @@ impl Addresses<'_> {
     }
 }
 
-pub(super) fn check(file: &File, firmware: &Firmware) -> Checked<Hardware> {
+pub(super) fn check(file: &File, firmware: &Firmware, chip: Chip) -> Checked<Hardware> {
     let mut addresses = Addresses {
         firmware,
+        chip,
         taken: HashMap::new(),
+        shared: Vec::new(),
     };
     let mut hardware = Hardware::default();
     for (name, input) in in_file_order(&file.inputs) {
-        hardware.inputs.push(InputRegister {
-            name: spelling::name(name)?,
-            address: addresses.claim(&input.at, Use::Input)?,
-            behaviour: behaviour(input)?,
-        });
+        let input = addresses.input(spelling::name(name)?, input)?;
+        hardware.inputs.extend(input);
     }
     hardware.console = Console {
         uart: file
             .console
             .uart
             .as_ref()
-            .map(|at| addresses.claim(at, Use::Input))
+            .map(|at| addresses.uart(at))
             .transpose()?,
         semihosting: file.console.semihosting,
     };
@@ -155,6 +223,7 @@ pub(super) fn check(file: &File, firmware: &Firmware) -> Checked<Hardware> {
             mitigation: mitigation(&hardware, &trip.forces, trip.enabled)?,
         });
     }
+    hardware.peripherals = addresses.finish()?;
     Ok(hardware)
 }
 

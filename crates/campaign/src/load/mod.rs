@@ -10,6 +10,7 @@ mod hardware;
 mod images;
 mod init;
 mod memory;
+mod peripherals;
 mod place;
 mod problem;
 mod schema;
@@ -35,6 +36,7 @@ use crate::plan::Plan;
 use builds::Target;
 use error::Checked;
 use files::Files;
+use peripherals::Chip;
 use place::Places;
 use suggest::Suggestion;
 
@@ -125,14 +127,15 @@ fn check(
     mut files: Files,
 ) -> Checked<Plan> {
     let images::Loaded {
-        firmware,
+        mut firmware,
         name: firmware_name,
         cpu,
         reset,
         derived_map,
     } = images::load(target, &mut files)?;
     let regions = memory::regions(target, derived_map)?;
-    let hardware = hardware::check(file, &firmware)?;
+    let chip = (target.svd).map(|svd| Chip::load(svd, &mut files, &mut firmware, &regions));
+    let hardware = hardware::check(file, &firmware, chip.transpose()?.unwrap_or_default())?;
 
     // The oracle can look at a register as it looks at memory.
     let access = Access {
@@ -146,7 +149,8 @@ fn check(
         access,
         fill: 0,
     });
-    let visible = regions.iter().copied().chain(registers).collect_vec();
+    let visible = regions.iter().copied().chain(registers);
+    let visible = visible.chain(hardware.peripherals.regions()).collect_vec();
     let places = Places {
         firmware: &firmware,
         cpu,

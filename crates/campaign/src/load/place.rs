@@ -19,6 +19,9 @@ use crate::{
     plan::{Hardware, Output},
 };
 
+/// A chip's peripherals can make a hundred regions.
+const MOST_LISTED: usize = 12;
+
 pub(super) struct Place {
     /// As the file spells it; a TOML integer is shown in hex.
     pub name: String,
@@ -220,7 +223,8 @@ impl Places<'_> {
         let is_register = hardware
             .registers()
             .iter()
-            .any(|register| register.address == address & !3);
+            .any(|register| register.address == address & !3)
+            || hardware.peripherals.word_at(address).is_some();
         let is_data = self
             .region(address)
             .is_some_and(|region| region.access.write && region.access.read);
@@ -304,10 +308,8 @@ impl Places<'_> {
                  access,
                  ..
              }| { format!("{start:#010x} to {:#010x} ({access})", start + (size - 1)) };
-        self.regions
-            .iter()
-            .map(describe)
-            .collect::<Vec<_>>()
-            .join(", ")
+        let shown = self.regions.iter().take(MOST_LISTED).map(describe);
+        let rest = (self.regions.len() > MOST_LISTED).then(|| "and more".to_owned());
+        shown.chain(rest).join(", ")
     }
 }

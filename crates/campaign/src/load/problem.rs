@@ -6,7 +6,10 @@ use glitchwright_cpu::Cpu;
 use miette::Diagnostic;
 
 use super::{suggest::Suggestion, syntax::FORMAT};
-use crate::firmware::{BuiltFor, ElfError, ImageError};
+use crate::{
+    firmware::{BuiltFor, ElfError, ImageError},
+    svd::SvdError,
+};
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
 #[non_exhaustive]
@@ -37,6 +40,9 @@ pub enum Problem {
     #[error("`{name}` {cause}")]
     #[diagnostic(forward(cause))]
     Image { name: String, cause: ImageError },
+    #[error("`{name}` {cause}")]
+    #[diagnostic(forward(cause))]
+    Svd { name: String, cause: SvdError },
 
     // Syntax
     #[error("this is not valid TOML: {0}")]
@@ -195,6 +201,11 @@ pub enum Problem {
         second: String,
         address: u32,
     },
+    #[error("two stubs are at {0:#010x}")]
+    #[diagnostic(help(
+        "keep one: they are aliases, or identical functions that the linker merged"
+    ))]
+    SharedStub(u32),
     #[error("the places of the stop `{0}` count from different ticks")]
     #[diagnostic(help("give them all the same `from`, or make them stops of their own"))]
     UnevenStop(String),
@@ -238,6 +249,12 @@ pub enum Problem {
         "give an input an address of its own; outputs can share one if their `reset` is the same"
     ))]
     SharedRegister(u32),
+    #[error("`{name}` shares its word with other registers")]
+    #[diagnostic(help(
+        "it can be the `uart`, or have a `value` or be `stored` within its {bits} bits; for anything \
+         else, declare the whole word with `at = {word:#010x}`"
+    ))]
+    NarrowRegister { name: String, bits: u32, word: u32 },
     #[error("the safe state {safe:#x} cannot be seen through the mask {mask:#x}")]
     #[diagnostic(help("set the bits that matter in `mask`, and no others in `safe`"))]
     SafeOutsideMask { safe: u32, mask: u32 },

@@ -55,6 +55,7 @@ pub struct Target {
     pub exceptions: Option<Text>,
     pub unaligned: Option<Text>,
     pub vector_table: Option<Value>,
+    pub svd: Option<Text>,
 }
 
 #[derive(Deserialize)]
@@ -92,6 +93,7 @@ pub struct Build {
     pub symbols: Option<Text>,
     pub entry: Option<Value>,
     pub cpu: Option<Text>,
+    pub svd: Option<Text>,
     pub memory: List<Memory>,
 }
 

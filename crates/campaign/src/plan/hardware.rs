@@ -1,6 +1,6 @@
 //! What the safety oracle drives and watches.
 
-use glitchwright_cpu::{Behaviour, DeviceRegister};
+use glitchwright_cpu::{Behaviour, DeviceRegister, Peripherals};
 use itertools::Itertools;
 
 /// The registers that the harness drives or watches, and the mitigations among them.
@@ -11,6 +11,8 @@ pub struct Hardware {
     pub watchdog: Option<Watchdog>,
     pub trip: Option<Trip>,
     pub console: Console,
+    /// From the SVD file.
+    pub peripherals: Peripherals,
 }
 
 /// Where the firmware prints.
@@ -90,6 +92,20 @@ pub struct Rule {
 }
 
 impl Hardware {
+    /// What the campaign file calls the register at `address`.
+    pub(crate) fn name_of(&self, address: u32) -> Option<&str> {
+        let outputs = self.outputs.iter().map(|it| (it.address, it.name.as_str()));
+        let inputs = self.inputs.iter().map(|it| (it.address, it.name.as_str()));
+        let feed = self.watchdog.iter().map(|it| (it.feed.address, "watchdog"));
+        let uart = self.console.uart.map(|at| (at, "uart"));
+        let mut named = outputs.chain(inputs).chain(feed).chain(uart);
+        let word = self
+            .peripherals
+            .word_at(address)
+            .map_or(address & !3, |_| address);
+        named.find_map(|(at, name)| (at == word).then_some(name))
+    }
+
     /// One for each address.
     pub fn registers(&self) -> Vec<DeviceRegister> {
         let register = |address, behaviour| DeviceRegister { address, behaviour };
@@ -100,7 +116,7 @@ impl Hardware {
         let inputs = inputs.chain(
             self.console
                 .uart
-                .map(|address| register(address, Behaviour::Console)),
+                .map(|address| register(address & !3, Behaviour::Console { byte: address & 3 })),
         );
         let outputs = self
             .outputs

@@ -5,7 +5,7 @@ mod scope;
 
 use std::sync::Arc;
 
-use glitchwright_cpu::{Detour, Patch, Setup, Trigger};
+use glitchwright_cpu::{Cpu, Detour, Patch, Region, Setup, Trigger};
 use miette::{NamedSource, SourceSpan};
 
 pub use hardware::{
@@ -135,11 +135,35 @@ pub struct FaultSpace {
 }
 
 impl Plan {
+    /// Whether the address is in the Peripheral region or on the Private Peripheral Bus of a
+    /// Cortex-M, in the SVD file, or in a region that is neither code nor variables nor stack.
+    pub(crate) fn is_peripheral(&self, address: u32, stack: u32) -> bool {
+        let is_bare = |region: &Region| {
+            !region.access.execute
+                && !region.contains(stack.wrapping_sub(1))
+                && !self.firmware.occupies(region)
+        };
+        let region = || self.setup.regions.iter().find(|it| it.contains(address));
+        self.hardware.peripherals.word_at(address).is_some()
+            || match self.setup.cpu {
+                Cpu::Arm(_) => matches!(address, 0x4000_0000..0x6000_0000 | 0xe000_0000..),
+                Cpu::RiscV(_) => region().is_none_or(is_bare),
+            }
+    }
+
+    /// A register's names in the SVD file and in the campaign file.
+    pub(crate) fn register_name(&self, address: u32) -> Option<String> {
+        let own = self.hardware.name_of(address).map(str::to_owned);
+        let names = self.firmware.label(address).into_iter().chain(own);
+        names.reduce(|first, second| format!("{first}, {second}"))
+    }
+
     /// Whether runs need more of the harness than memory, writes and stops at addresses.
     pub fn needs_own_emulator(&self) -> bool {
         let has_triggers = self.stops.iter().any(|stop| !stop.triggers.is_empty());
-        let has_devices =
-            !self.hardware.registers().is_empty() || self.hardware.console.semihosting;
+        let has_devices = !self.hardware.registers().is_empty()
+            || !self.hardware.peripherals.0.is_empty()
+            || self.hardware.console.semihosting;
         has_triggers || has_devices || !self.stubs.is_empty() || self.start.is_some()
     }
 

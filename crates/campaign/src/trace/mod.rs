@@ -10,7 +10,7 @@ use glitchwright_results::{
     Address, Instruction,
     trace::{Entry, Event, Ticks},
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     Fault, Faults, NotApplied, Subject,
@@ -20,9 +20,6 @@ use crate::{
 };
 use calls::Calls;
 use notes::Notes;
-
-/// The Peripheral region and the Private Peripheral Bus of the Cortex-M address map.
-const ARM_PERIPHERALS: [Range<u32>; 2] = [0x4000_0000..0x6000_0000, 0xe000_0000..0xe010_0000];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
@@ -45,8 +42,7 @@ struct Tracer<'a, 'v> {
     view: View<'v>,
     inspector: Inspector<'a>,
     calls: Calls<'a>,
-    /// The declared registers, with the names of those that have one.
-    registers: FxHashMap<u32, Option<String>>,
+    declared: FxHashSet<u32>,
     unread: Vec<&'a Write>,
     /// By address, for its source line.
     described: FxHashMap<u32, Instruction>,
@@ -96,39 +92,14 @@ impl Subject<'_> {
 
 impl<'a, 'v> Tracer<'a, 'v> {
     fn new(plan: &'a Plan, vector: &'a Vector, machine: Machine<'a>, view: View<'v>) -> Self {
-        let hardware = &plan.hardware;
-        let all = hardware
-            .registers()
-            .into_iter()
-            .map(|it| (it.address, None));
-        let named = (hardware.console.uart.iter().map(|&at| (at, "uart")))
-            .chain(
-                hardware
-                    .watchdog
-                    .iter()
-                    .map(|it| (it.feed.address, "watchdog")),
-            )
-            .chain(
-                hardware
-                    .inputs
-                    .iter()
-                    .map(|it| (it.address, it.name.as_str())),
-            )
-            .chain(
-                hardware
-                    .outputs
-                    .iter()
-                    .map(|it| (it.address, it.name.as_str())),
-            );
+        let registers = plan.hardware.registers();
         Self {
             plan,
             view,
             inspector: plan.firmware.inspector(plan.setup.cpu),
             calls: Calls::new(&plan.firmware, machine.pc()),
             machine,
-            registers: all
-                .chain(named.map(|(at, name)| (at, Some(name.to_owned()))))
-                .collect(),
+            declared: registers.iter().map(|it| it.address).collect(),
             unread: vector.writes.iter().collect(),
             described: FxHashMap::default(),
             line: None,
@@ -244,11 +215,9 @@ impl<'a, 'v> Tracer<'a, 'v> {
             value,
             is_write,
         } = access;
-        let declared = self.registers.get(&(address & !3));
-        let is_in_map = matches!(self.plan.setup.cpu, Cpu::Arm(_))
-            && ARM_PERIPHERALS.iter().any(|it| it.contains(&address));
-        if declared.is_some() || is_in_map {
-            let (address, name) = (Address(address), declared.cloned().flatten());
+        let stack = crate::describe::stack_pointer(&self.machine, self.plan.setup.cpu);
+        if self.declared.contains(&(address & !3)) || self.plan.is_peripheral(address, stack) {
+            let (address, name) = (Address(address), self.plan.register_name(address));
             events.push((
                 Event::Access {
                     address,

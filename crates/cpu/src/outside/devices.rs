@@ -4,6 +4,7 @@
 //! and reads that have an effect, come here. Monitors note ticks in words of their own and never act on the run.
 
 use crate::{
+    Board, Peripherals,
     bus::Written,
     ir::{Size, Slot},
     map::Map,
@@ -15,6 +16,8 @@ use crate::{
 pub struct Devices {
     /// No two have the same address. They take precedence over memory.
     pub registers: Vec<DeviceRegister>,
+    /// Beneath a register that has a value of its own, no bit is writable.
+    pub peripherals: Peripherals,
     pub script: Vec<Change>,
     pub monitors: Vec<Monitor>,
 }
@@ -40,8 +43,9 @@ pub enum Behaviour {
     Sequence { values: Vec<u32>, repeats: bool },
     /// Each read takes the next number of a SplitMix64 generator with this seed.
     Random(u64),
-    /// Prints the low byte of what is written, and reads as zero.
-    Console,
+    /// Prints what is written to this one of its bytes. Otherwise it is the peripheral's word
+    /// beneath it, or zero.
+    Console { byte: u32 },
 }
 
 impl Behaviour {
@@ -98,6 +102,7 @@ pub struct Probe {
 #[derive(Debug)]
 pub(crate) struct Wired {
     registers: Vec<(DeviceRegister, Word)>,
+    pub peripherals: Peripherals,
     /// Ascending by tick.
     script: Vec<(u32, Word, u32)>,
     /// How much of the script has been played.
@@ -151,6 +156,7 @@ impl Wired {
                 .iter()
                 .map(|register| (register.clone(), word(register.address)))
                 .collect(),
+            peripherals: devices.peripherals.clone(),
             script,
             played: first,
             probes: devices.monitors.iter().zip(0..).map(probe).collect(),
@@ -179,13 +185,26 @@ impl Probe {
 impl Core<'_> {
     /// `None` if there is no such register.
     pub(crate) fn write_device_register(&mut self, address: u32, bits: Written) -> Option<()> {
-        let (behaviour, word) = self.board.devices.register(address)?;
-        match behaviour {
-            Behaviour::Stored(_) | Behaviour::Memory => {
-                self.set_watched(word, bits.over(self.state.word(word)), Some(bits.value))
+        let devices = &self.board.devices;
+        let beneath = devices.peripherals.word_at(address);
+        let (behaviour, word) = match devices.register(address) {
+            Some(register) => register,
+            None => beneath.and(Some(&Behaviour::Memory).zip(self.board.map.mapped(address)))?,
+        };
+        let old = self.state.word(word);
+        match (behaviour, beneath) {
+            (Behaviour::Memory | Behaviour::Console { .. }, Some(peripheral)) => {
+                self.state.set_word(word, peripheral.after_write(old, bits))
             }
-            Behaviour::Console if bits.mask & 0xff != 0 => self.print(bits.value),
+            (Behaviour::Stored(_) | Behaviour::Memory, _) => {
+                self.set_watched(word, bits.over(old), Some(bits.value))
+            }
             _ => {}
+        }
+        if let Behaviour::Console { byte } = behaviour
+            && bits.mask >> (8 * byte) & 0xff != 0
+        {
+            self.print(bits.value >> (8 * byte));
         }
         self.notice_write(address, bits);
         Some(())
@@ -199,11 +218,9 @@ impl Core<'_> {
         value: u32,
     ) -> Option<()> {
         let board = self.board;
-        let is_watched = |address: u32| {
-            matches!(
-                board.devices.register(address & !3),
-                Some((Behaviour::Memory, _))
-            )
+        let is_watched = |address: u32| match board.devices.register(address & !3) {
+            Some((behaviour, _)) => *behaviour == Behaviour::Memory,
+            None => board.devices.peripherals.word_at(address).is_some(),
         };
         let bytes =
             (0..size.bytes()).map(|index| (start.wrapping_add(index), value >> (8 * index)));
@@ -258,6 +275,17 @@ impl Core<'_> {
     }
 
     pub(crate) fn reset_devices(&mut self) {
+        // At power-on they hold their reset values already, or what a vector has written over them.
+        if self.state.get(Slot::TICK) == 0 {
+            return;
+        }
+        let Board { devices, map, .. } = self.board;
+        for peripheral in devices.peripherals.0.iter().filter(|it| it.writable != 0) {
+            if let Some(word) = map.mapped(peripheral.address) {
+                let value = peripheral.after_reset(self.state.word(word));
+                self.state.set_word(word, value);
+            }
+        }
         for (register, word) in &self.board.devices.registers {
             if let Behaviour::Stored(reset) = register.behaviour {
                 self.set_watched(*word, reset, None);

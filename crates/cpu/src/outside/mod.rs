@@ -4,6 +4,7 @@ mod console;
 mod detour;
 mod devices;
 mod loops;
+mod peripherals;
 mod trigger;
 
 pub(crate) use console::Console;
@@ -11,4 +12,5 @@ pub use detour::Detour;
 pub(crate) use devices::Wired;
 pub use devices::{Awaited, Behaviour, Change, DeviceRegister, Devices, Monitor, Probe};
 pub use loops::endless_loops;
+pub use peripherals::{PeripheralWord, Peripherals};
 pub use trigger::{Source, Trigger, Wanted};

@@ -116,11 +116,10 @@ impl Core<'_> {
                 wanted,
             } if address & !3 == register => {
                 let is_touched = bits.mask >> (8 * (address & 3)) << (32 - 8 * size) != 0;
-                is_touched
-                    && wanted.is_none_or(|wanted| {
-                        core.peek(address, size)
-                            .is_some_and(|value| wanted.holds(value))
-                    })
+                // What was written counts, even if the register does not keep it.
+                let word = bits.over(core.peek(register, 4).unwrap_or(0));
+                let value = word >> (8 * (address & 3)) & u32::MAX >> (32 - 8 * size);
+                is_touched && wanted.is_none_or(|wanted| wanted.holds(value))
             }
             _ => false,
         });

@@ -147,6 +147,13 @@ impl<'b> Machine<'b> {
             .collect()
     }
 
+    /// Replaces the word that holds `address`, whatever its access. It must not hold code.
+    pub fn force_word(&mut self, address: u32, value: u32) {
+        if let Some(word) = self.board.map.mapped(address) {
+            self.state.set_word(word, value);
+        }
+    }
+
     /// Changes memory as a debugger does. Bytes that are not writable are left out.
     pub fn write(&mut self, address: u32, bytes: &[u8]) {
         for (&byte, offset) in bytes.iter().zip(0..) {

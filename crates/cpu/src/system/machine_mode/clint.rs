@@ -7,6 +7,10 @@ const MSIP_AT: u32 = 0x0200_0000;
 const MTIMECMP_AT: u32 = 0x0200_4000;
 const MTIME_AT: u32 = 0x0200_bff8;
 
+pub fn is_in_clint(address: u32) -> bool {
+    address & !3 == MSIP_AT || matches!(address & !7, MTIMECMP_AT | MTIME_AT)
+}
+
 impl Hart<'_, '_> {
     /// `None` is an access fault.
     pub fn read_device(&mut self, address: u32) -> Option<u32> {

@@ -3,6 +3,8 @@
 mod clint;
 mod csr;
 
+pub(crate) use clint::is_in_clint;
+
 use super::{Continues, Core, REGISTERS};
 use crate::{
     End, Extensions, FaultKind, bus,
