@@ -1,5 +1,5 @@
 use std::{
-    fs::OpenOptions,
+    fs::File,
     io::{self, Write},
     path::{Path, PathBuf},
 };
@@ -41,6 +41,9 @@ pub struct Init {
     /// The ELF file that the image was made from
     #[arg(long, value_name = "FILE")]
     symbols: Option<PathBuf>,
+    /// The chip's CMSIS-SVD file, for its peripherals
+    #[arg(long, value_name = "FILE")]
+    svd: Option<PathBuf>,
 }
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -67,28 +70,21 @@ impl Init {
         let name = Path::new(self.firmware.file_name().unwrap_or_default());
         let out = self.out.unwrap_or_else(|| name.with_extension("toml"));
         let symbols = self.symbols.map(|file| relative(&file, &out)).transpose()?;
+        let svd = self.svd.map(|file| relative(&file, &out)).transpose()?;
         let keys = [
             ("firmware", Some(relative(&self.firmware, &out)?)),
             ("address", self.address),
             ("symbols", symbols),
             ("entry", self.entry),
             ("cpu", self.cpu),
+            ("svd", svd),
         ];
         let keys = keys
             .into_iter()
             .filter_map(|(key, value)| Some((key, value?)));
         let text = draft(&out, &keys.collect_vec())?;
 
-        let mut options = OpenOptions::new();
-        options
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .create_new(!self.overwrite);
-        let written = options
-            .open(&out)
-            .and_then(|mut file| file.write_all(text.as_bytes()));
-        written.map_err(|error| match error.kind() {
+        write_whole(&out, &text, self.overwrite).map_err(|error| match error.kind() {
             io::ErrorKind::AlreadyExists => InitError::Taken(out.clone()),
             _ => InitError::Unusable(out.clone(), error),
         })?;
@@ -99,6 +95,20 @@ impl Init {
         ));
         Ok(Status::Clean)
     }
+}
+
+/// An earlier file stays as it is unless all of `text` takes its place.
+fn write_whole(path: &Path, text: &str, overwrite: bool) -> io::Result<()> {
+    let path = &path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    // A plain new file, because a temporary one would be private to its owner.
+    let mut draft = tempfile::Builder::new()
+        .make_in(path.parent().unwrap_or(path), |it| File::create_new(it))?;
+    draft.write_all(text.as_bytes())?;
+    match overwrite {
+        true => draft.persist(path)?,
+        false => draft.persist_noclobber(path)?,
+    };
+    Ok(())
 }
 
 /// `file` as the campaign file must spell it. A link keeps its name, since its target may change.

@@ -93,3 +93,110 @@ fn odd_symbol_names_stay_text() {
     );
     run(&campaign, "").exits(1);
 }
+
+fn drafted(firmware: &str, options: &str) -> (Ran, String) {
+    let out = format!("{firmware}.toml");
+    let arguments = ["init", firmware, "--out", &out].into_iter();
+    let ran = glitchwright(
+        &arguments
+            .chain(options.split_whitespace())
+            .collect::<Vec<_>>(),
+    );
+    (ran, fs::read_to_string(out).unwrap_or_default())
+}
+
+#[test]
+fn a_panic_is_a_stop_even_if_unused_vectors_are_aliases_of_it() {
+    let source = r#"
+        void panic_handler(void) { for (;;) {} }
+        void NMI_Handler(void) __attribute__((weak, alias("panic_handler")));
+        void UART_IRQHandler(void) __attribute__((weak, alias("panic_handler")));
+        void Error_Handler(void) { for (;;) {} }
+        int main(void) { reject(); }"#;
+    let firmware = Firmware::build("cortex-m3", source);
+    let (_, text) = drafted(
+        firmware.folder.path().join("main.elf").to_str().unwrap(),
+        "",
+    );
+    assert!(text.contains("panic = \"panic_handler\""), "{text}");
+    assert!(text.contains("or: \"Error_Handler\""), "{text}");
+}
+
+#[test]
+fn images_without_symbols_are_asked_for_what_they_lack() {
+    let firmware = Firmware::build("cortex-m3", "int main(void) { reject(); }");
+    let path = |name| {
+        firmware
+            .folder
+            .path()
+            .join(name)
+            .to_str()
+            .unwrap()
+            .to_owned()
+    };
+    let symbols = format!("--symbols {}", path("main.elf"));
+    for (format, name, options) in [
+        ("ihex", "main.hex", "--cpu cortex-m3"),
+        ("srec", "main.s19", "--cpu cortex-m3"),
+        ("binary", "main.bin", "--cpu cortex-m3 --address 0"),
+    ] {
+        let mut objcopy = std::process::Command::new("arm-none-eabi-objcopy");
+        let objcopy = objcopy.args(["-O", format, &path("main.elf"), &path(name)]);
+        assert!(objcopy.status().unwrap().success());
+        let (ran, text) = drafted(&path(name), "");
+        assert_eq!((ran.status, text.as_str()), (2, ""));
+
+        let (ran, text) = drafted(&path(name), options);
+        ran.exits(0);
+        assert!(text.contains("start = 0x20000000\nsize = \"4K\""), "{text}");
+        let filled = text.replace("\"FILL IN\"", "{ loop = true }");
+        run(&firmware.write_campaign(&filled), "").exits(0);
+
+        drafted(&path(name), &format!("{symbols} --overwrite"))
+            .0
+            .exits(0);
+        run(&format!("{}.toml", path(name)), "").says("bad → reject");
+    }
+}
+
+#[test]
+fn a_stack_can_begin_at_the_end_of_the_address_space() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let image = folder.path().join("top.bin");
+    // SP 0 and the reset vector; then `push {r0}` and `b .`.
+    fs::write(&image, [0, 0, 0, 0, 9, 0, 0, 0, 0x01, 0xb4, 0xfe, 0xe7]).unwrap();
+    let (_, text) = drafted(image.to_str().unwrap(), "--cpu cortex-m3 --address 0");
+    let filled = text.replace("\"FILL IN\"", "0xa");
+    let campaign = write(&folder.path().join("top.toml"), &filled);
+    glitchwright(&["trace", &campaign])
+        .exits(0)
+        .says("Ends at tick 1: stop");
+}
+
+#[test]
+fn firmware_from_rustc_has_its_names_and_its_inlined_functions() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let elf = folder.path().join("gate.elf");
+    fs::copy(
+        repository("crates/campaign/tests/load/fixtures/gate.elf"),
+        &elf,
+    )
+    .unwrap();
+    let (_, text) = drafted(elf.to_str().unwrap(), "");
+    assert!(
+        text.contains("cpu = \"cortex-m4\"") && text.contains("accept = \"gate::boot::accept\"")
+    );
+    fs::write(
+        folder.path().join("good.bin"),
+        0x600d_cafe_u32.to_le_bytes(),
+    )
+    .unwrap();
+    fs::write(folder.path().join("bad.bin"), [0; 4]).unwrap();
+    let scope = "[scope]\nfunctions = ['<gate::boot::Gate as gate::boot::Check>::admits']";
+    run(
+        &write(&folder.path().join("gate.toml"), &(text + scope)),
+        "",
+    )
+    .exits(1)
+    .says("gate.rs:42 (in gate::boot::is_enrolled)");
+}

@@ -117,3 +117,42 @@ fn a_closed_pipe_is_no_error() {
     drop(child.stdout.take());
     assert!(child.wait().unwrap().success());
 }
+
+#[test]
+fn interrupts_are_calls_that_return_and_millions_of_ticks_fold() {
+    let source = r#"
+        INPUT uint32_t input;
+        volatile uint32_t beats, sum;
+        __attribute__((noipa)) void count(void) { beats++; }
+        __attribute__((noipa)) void work(void) { sum++; }
+        #ifdef __riscv
+        __attribute__((interrupt, aligned(4))) void on_timer(void) { count(); R32(0x02004000) += 10000; }
+        #define START R32(0x02004004) = 0; R32(0x02004000) = 10000; __asm__ volatile(".option arch, +zicsr\n" \
+            "csrw mtvec, %0; csrw mie, %1; csrsi mstatus, 8" :: "r"(on_timer), "r"(0x80));
+        #else
+        void on_timer(void) { count(); sum++; }
+        __attribute__((aligned(128))) void *const table[16] = {[15] = on_timer};
+        #define START R32(0xe000ed08) = (uint32_t)table; R32(0xe000e014) = 9999; R32(0xe000e010) = 7;
+        #endif
+        int main(void) { START while (beats < 200) work(); if (input) accept(); reject(); }"#;
+    for cpu in CPUS {
+        let macros = REGISTER_MACROS.replace("INPUT uint32_t input;", "");
+        let firmware = Firmware::build(cpu, &(macros + source));
+        let ran = trace(&firmware.campaign(VECTORS), "").exits(0);
+        let calls = |name: &str| -> u32 {
+            let counts = ran.stdout.lines().filter_map(|line| line.split_once(name));
+            let counts =
+                counts.map(|(_, rest)| rest.split(' ').nth(1).unwrap().replace(['×', ','], ""));
+            counts.map(|count| count.parse().unwrap_or(1)).sum()
+        };
+        assert_eq!(
+            (calls(" on_timer"), calls(" count")),
+            (200, 200),
+            "{}",
+            ran.stdout
+        );
+        assert!(ran.stdout.lines().count() < 30, "{}", ran.stdout);
+        ran.says("Ends at tick 2000")
+            .says("reset_handler > main > accept");
+    }
+}

@@ -6,6 +6,7 @@ use glitchwright_cpu::{Access, Region};
 
 use crate::firmware::Firmware;
 
+const END: u64 = 1 << 32;
 /// Regions begin and end on multiples of this.
 const GRAIN: u64 = 1 << 10;
 /// A stack at most this far above the variables shares their RAM, with the heap in between.
@@ -45,17 +46,17 @@ type Area = (Range<u64>, Access);
 
 /// What one image tells of its RAM, apart from its sections.
 pub(super) struct Layout {
-    stack_symbol: Option<u64>,
+    stack_symbols: Vec<u64>,
     knows_its_variables: bool,
 }
 
 impl Layout {
     pub fn of(image: &Firmware) -> Self {
-        let mut tops = (STACK_SYMBOLS.iter())
+        let tops = (STACK_SYMBOLS.iter())
             .flat_map(|name| image.symbols.named(name))
             .map(|symbol| u64::from(symbol.address) + u64::from(symbol.size));
         Self {
-            stack_symbol: tops.find(|top| (1..=1 << 32).contains(top)),
+            stack_symbols: tops.filter(|&top| top <= END).collect(),
             knows_its_variables: image.knows_its_variables,
         }
     }
@@ -77,10 +78,16 @@ pub(super) fn regions(
     let mut areas: Vec<Area> = running.chain(loaded).collect();
     for (layout, start) in images {
         let table = start.filter(|_| firmware.built_for.is_arm());
-        let from_table = table
-            .and_then(|table| firmware.word_at(table))
-            .filter(|&top| top > 0);
-        if let Some(top) = from_table.map(u64::from).or(layout.stack_symbol) {
+        let from_table = table.and_then(|table| firmware.word_at(table));
+        let tops = from_table
+            .map(u64::from)
+            .into_iter()
+            .chain(layout.stack_symbols);
+        // Zero is the top of a RAM that ends with the address space, or else stands for no value.
+        let has_high_ram =
+            (areas.iter()).any(|(range, it)| it.write && END - range.start <= WIDEST_RAM);
+        let top = tops.min_by_key(|&top| top == 0 && !has_high_ram);
+        if let Some(top) = top.map(|top| if top == 0 { END } else { top }) {
             // Variables that nothing tells of are likely at the bottom of the stack's RAM.
             let depth = if layout.knows_its_variables {
                 LONE_STACK

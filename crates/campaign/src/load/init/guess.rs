@@ -20,11 +20,6 @@ pub(super) enum Role {
 /// one that never returns.
 const ROLES: [(Role, &str, &str); 5] = [
     (
-        Role::FaultHandler,
-        "",
-        "handler isr irq irqhandler trap exception hardfault",
-    ),
-    (
         Role::Detected,
         "fih_panic fault_detected glitch_detected",
         "detected alarm tamper glitch attack",
@@ -32,7 +27,12 @@ const ROLES: [(Role, &str, &str); 5] = [
     (
         Role::Panic,
         "panic abort assert_func stack_chk_fail rust_begin_unwind",
-        "fatal assert",
+        "fatal assert error_handler",
+    ),
+    (
+        Role::FaultHandler,
+        "",
+        "handler isr irq irqhandler trap exception hardfault",
     ),
     (
         Role::Reject,
@@ -63,6 +63,10 @@ pub(super) fn stops(firmware: &Firmware, cpu: Cpu) -> Vec<Stop<'_>> {
     let stops = functions.filter_map(|symbol| {
         let is_endless = inspector.is_endless(symbol);
         let words = words(symbol.name());
+        // Start-up code ends in a loop too, but a run begins there.
+        if rank(&words, "reset_handler").is_some() {
+            return None;
+        }
         let fits = |(_, always, if_endless): &&(Role, &str, &str)| {
             rank(&words, always).is_some() || (is_endless && rank(&words, if_endless).is_some())
         };
@@ -75,9 +79,12 @@ pub(super) fn stops(firmware: &Firmware, cpu: Cpu) -> Vec<Stop<'_>> {
         })
     });
     let stops = stops.sorted_by_key(|stop| {
+        // Unused vectors are often weak aliases of a function that is more than their handler.
+        let owner = firmware.symbols.at(stop.symbol.address);
         (
             !stop.is_endless,
             stop.role == Role::Halt,
+            !owner.is_some_and(|owner| std::ptr::eq(owner, stop.symbol)),
             stop.symbol.address,
         )
     });

@@ -41,7 +41,9 @@ pub fn draft(campaign: &Path, keys: &[(&str, String)]) -> Result<String, LoadErr
 
     let cpu_line = match keys.iter().any(|(key, _)| *key == "cpu") {
         true => String::new(),
-        false => format!("cpu = \"{cpu}\"  # from the firmware's build attributes\n"),
+        false => {
+            format!("cpu = \"{cpu}\"  # the least that runs this firmware; name your chip's\n")
+        }
     };
     let (stops_table, names) = stops(&firmware, &guess::stops(&firmware, cpu));
     Ok(format!(
