@@ -2,13 +2,16 @@
 
 use std::{fs, io, path::Path};
 
+use glitchwright_report::folder::Folder;
 use include_dir::{Dir, DirEntry, include_dir};
+
+pub const FOLDER: &str = "firmware";
 
 static FIRMWARE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/firmware");
 
 /// Copies `firmware/` below `folder`, so that findings can be replayed and their sources read.
 pub fn unpack(folder: &Path) -> io::Result<()> {
-    unpack_entries(&FIRMWARE, &folder.join("firmware"))
+    unpack_entries(&FIRMWARE, &folder.join(FOLDER))
 }
 
 fn unpack_entries(directory: &Dir<'_>, root: &Path) -> io::Result<()> {
@@ -18,17 +21,19 @@ fn unpack_entries(directory: &Dir<'_>, root: &Path) -> io::Result<()> {
         .iter()
         .try_for_each(|entry| match entry {
             DirEntry::Dir(inner) => unpack_entries(inner, root),
-            DirEntry::File(file) => write_unless_edited(&root.join(file.path()), file.contents()),
+            DirEntry::File(file) => write_unless_edited(root, file.path(), file.contents()),
         })
 }
 
-fn write_unless_edited(path: &Path, contents: &[u8]) -> io::Result<()> {
-    match fs::read(path) {
+fn write_unless_edited(root: &Path, name: &Path, contents: &[u8]) -> io::Result<()> {
+    let path = root.join(name);
+    match fs::read(&path) {
         Ok(existing) if existing == contents => Ok(()),
         Ok(_) => {
             let message = format!("{} is there already, with other contents", path.display());
             Err(io::Error::new(io::ErrorKind::AlreadyExists, message))
         }
-        Err(_) => fs::write(path, contents),
+        // One that was cut short would be taken for an edited one.
+        Err(_) => (Folder::at(root).draft_bytes(&name.to_string_lossy(), contents)?).publish(),
     }
 }

@@ -19,10 +19,7 @@ const POLL: Duration = Duration::from_millis(100);
 const ECHO: Duration = Duration::from_secs(1);
 const GRACE: Duration = Duration::from_secs(10);
 
-static ASKED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
-    survive_size_limit();
-    flag(&[SIGINT, SIGTERM])
-});
+static ASKED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| flag(&[SIGINT, SIGTERM]));
 
 fn flag(signals: &[i32]) -> Arc<AtomicBool> {
     let flag = Arc::<AtomicBool>::default();

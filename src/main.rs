@@ -27,6 +27,7 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
+    interrupt::survive_size_limit();
     let status = Arguments::parse()
         .command
         .execute()

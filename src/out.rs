@@ -5,8 +5,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use glitchwright_report::{checkpoint, folder::Folder};
+use glitchwright_report::{
+    checkpoint,
+    folder::{CROSSCHECK, Folder},
+    release,
+};
 use miette::Diagnostic;
+
+use crate::embedded;
 
 const DEFAULT_PARENT: &str = "glitchwright-results";
 
@@ -22,20 +28,43 @@ pub struct Out {
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum OutError {
-    #[error("{} holds the results of another run", .0.display())]
-    #[diagnostic(help("choose another folder with --out, or replace them with --overwrite"))]
-    Taken(PathBuf),
+    #[error("{} holds {}", .0.display(), .1)]
+    #[diagnostic(help("choose another folder with --out, or replace it with --overwrite"))]
+    Taken(PathBuf, Occupant),
     #[error("{} holds an unfinished run", .0.display())]
     #[diagnostic(help(
         "go on with `run --resume`, choose another folder with --out, or replace it with --overwrite"
     ))]
     Unfinished(PathBuf),
+    #[error("{} holds a release, whose manifest covers the whole folder", .0.display())]
+    #[diagnostic(help("choose another folder with --out"))]
+    Release(PathBuf),
     #[error("another process is writing to {}", .0.display())]
     #[diagnostic(help("wait for it to end, or choose another folder with --out"))]
     Busy(PathBuf),
     #[error("cannot write to {}", .0.display())]
     #[diagnostic(help("choose a folder with --out that you can write to and that has room"))]
     Unwritable(PathBuf, #[source] io::Error),
+}
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Occupant {
+    #[error("the result of another run")]
+    Run,
+    #[error("an earlier cross-check")]
+    Crosscheck,
+    #[error("an earlier release")]
+    Release,
+}
+
+impl Occupant {
+    fn is_in(self, folder: &Folder) -> bool {
+        match self {
+            Self::Run => folder.holds_a_run(),
+            Self::Crosscheck => folder.path().join(CROSSCHECK).exists(),
+            Self::Release => folder.path().join(release::DATA).exists(),
+        }
+    }
 }
 
 impl OutError {
@@ -56,6 +85,31 @@ impl Out {
 
     /// As [`Self::open`], with a default folder in `parent` where that is given.
     pub fn open_below(&self, parent: Option<&Path>, name: &str) -> Result<Folder, OutError> {
+        let folder = self.create(parent, name)?;
+        match Occupant::Release.is_in(&folder) {
+            true => Err(OutError::Release(folder.path().to_owned())),
+            false => Ok(folder),
+        }
+    }
+
+    pub fn open_for_release(&self) -> Result<Folder, OutError> {
+        self.create(None, "release")
+    }
+
+    /// As [`Self::open`], with a copy of the built-in firmware in the folder.
+    pub fn open_with_firmware(&self, name: &str) -> Result<Folder, OutError> {
+        let folder = self.open(name)?;
+        let path = folder.path();
+        Self::lock(&folder)?;
+        // A run without that copy is another one, and must not be given it.
+        if !self.overwrite && !path.join(embedded::FOLDER).exists() {
+            self.claim(&folder, || false)?;
+        }
+        embedded::unpack(path).map_err(OutError::writing(path))?;
+        Ok(folder)
+    }
+
+    fn create(&self, parent: Option<&Path>, name: &str) -> Result<Folder, OutError> {
         let parent = parent.unwrap_or(Path::new(DEFAULT_PARENT));
         let path = match &self.out {
             Some(path) => path.clone(),
@@ -112,23 +166,19 @@ impl Out {
         } else if checkpoint::exists_in(folder.path()) {
             return Err(OutError::Unfinished(folder.path().to_owned()));
         }
-        match self.overwrite || !folder.holds_a_run() || holds_this_run() {
+        match holds_this_run() {
             true => Ok(()),
-            false => Err(OutError::Taken(folder.path().to_owned())),
+            false => self.displace(folder, Occupant::Run),
         }
     }
 
-    /// As [`Self::claim`], for a command that writes one file and leaves the others alone.
-    pub fn claim_file(
-        &self,
-        folder: &Folder,
-        name: &str,
-        is_of_this_run: impl FnOnce() -> bool,
-    ) -> Result<(), OutError> {
-        let is_free = self.overwrite || !folder.path().join(name).exists() || is_of_this_run();
-        is_free
-            .then_some(())
-            .ok_or_else(|| OutError::Taken(folder.path().to_owned()))
+    /// Locks the folder, and asks for `--overwrite` if it has such an occupant.
+    pub fn displace(&self, folder: &Folder, occupant: Occupant) -> Result<(), OutError> {
+        Self::lock(folder)?;
+        match self.overwrite || !occupant.is_in(folder) {
+            true => Ok(()),
+            false => Err(OutError::Taken(folder.path().to_owned(), occupant)),
+        }
     }
 }
 

@@ -6,13 +6,12 @@ use glitchwright_report::{
     folder::CROSSCHECK,
     terminal::{Agreement, Preamble},
 };
-use glitchwright_results::crosscheck::Crosscheck as Checked;
 
 use super::extent::Extent;
 use crate::{
     console,
     exit::{Failure, Status},
-    out::{Out, OutError},
+    out::{Occupant, Out, OutError},
     progress::Progress,
     session,
 };
@@ -80,14 +79,7 @@ impl Crosscheck {
         let name = self.campaign.file_stem().unwrap_or_default();
         let folder = self.out.open(&name.to_string_lossy())?;
         let unwritable = OutError::writing(folder.path());
-        // Another campaign's check is kept. A run's files may share the folder, and are left alone.
-        let is_of_this_campaign = |earlier: Checked| {
-            let digests = earlier.inputs.iter().map(|input| &input.sha256);
-            digests.eq(plan.inputs.iter().map(|input| &input.sha256))
-        };
-        self.out.claim_file(&folder, CROSSCHECK, || {
-            folder.read_json(CROSSCHECK).is_ok_and(is_of_this_campaign)
-        })?;
+        self.out.displace(&folder, Occupant::Crosscheck)?;
 
         let check = crosscheck(&campaign, &options, &mut Progress::new())?;
         let draft = folder.draft_json(CROSSCHECK, &check).map_err(&unwritable)?;

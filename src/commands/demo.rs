@@ -2,9 +2,9 @@ use glitchwright_campaign::{plan::Plan, search::Options};
 use glitchwright_report::terminal::Conclusion;
 
 use crate::{
-    console, embedded,
+    console,
     exit::{Failure, Status},
-    out::{Out, OutError},
+    out::Out,
     session::Session,
 };
 
@@ -19,8 +19,7 @@ pub struct Demo {
 
 impl Demo {
     pub fn execute(self) -> Result<Status, Failure> {
-        let folder = self.out.open("demo")?;
-        embedded::unpack(folder.path()).map_err(OutError::writing(folder.path()))?;
+        let folder = self.out.open_with_firmware("demo")?;
         let mut plans = Vec::new();
         for cpu in CPUS {
             let plan = Plan::load(

@@ -7,7 +7,6 @@ use crate::{
     console,
     exit::{self, Failure, Status},
     gate::GateOption,
-    interrupt,
     merge::{MergeError, Merger},
     out::{Out, OutError},
     session::{is_remade_by, stored_in},
@@ -44,7 +43,6 @@ impl Merge {
         self.out.claim(&folder, || {
             stored_in(path).is_some_and(|stored| is_remade_by(&stored, &merger.request))
         })?;
-        interrupt::survive_size_limit();
         let (results, evidence) = &merger.publish(&folder).map_err(OutError::writing(path))?;
         render(path)?;
         console::show(Conclusion {

@@ -8,7 +8,7 @@ use glitchwright_report::{
 use crate::{
     console,
     exit::{Failure, Status},
-    out::Out,
+    out::{Occupant, Out},
     provenance,
 };
 
@@ -50,9 +50,10 @@ impl Release {
             });
         }
         let runs = Runs::open(&self.folders)?;
-        let folder = self.out.open("release")?;
-        let (report, manifest) =
-            runs.publish(folder.path(), self.out.overwrites(), provenance::tool())?;
+        let folder = self.out.open_for_release()?;
+        runs.check_room(folder.path())?;
+        self.out.displace(&folder, Occupant::Release)?;
+        let (report, manifest) = runs.publish(folder.path(), provenance::tool())?;
         let (style, status) = match report.verdict {
             Verdict::Failed => (BAD, Status::Found),
             Verdict::Incomplete => (WARNING, Status::CannotVouch),

@@ -15,7 +15,7 @@ use miette::Diagnostic;
 
 use crate::{
     exit::{Failure, Status},
-    out::{Out, OutError},
+    out::{Occupant, Out, OutError},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,8 +92,7 @@ pub fn admit(
             }
         }
         Some(stored) if is_remade_by(&stored, request) => Ok(Admission::Afresh),
-        _ if folder.holds_a_run() => refuse(OutError::Taken(path.to_owned()).into()),
-        _ => Ok(Admission::Afresh),
+        _ => Ok((out.displace(folder, Occupant::Run)).map(|()| Admission::Afresh)?),
     }
 }
 
@@ -104,12 +103,13 @@ pub fn stored_in(folder: &Path) -> Option<Box<StoredCampaign>> {
     }
 }
 
-/// Whether the request gives these results again, or all of what they are a part of.
+/// Whether the request gives these files again, or all of what they are a part of.
 pub fn is_remade_by(stored: &StoredCampaign, request: &Request) -> bool {
     let made = Request::of(stored);
     let made = Request {
         inputs: made.inputs,
         shard: made.shard,
+        all_runs: made.all_runs || request.all_runs,
         vectors: match stored.results.complete {
             true => made.vectors,
             false => request.vectors.clone(),

@@ -93,7 +93,9 @@ impl Recorder {
     }
 
     /// The files of a complete search.
-    pub fn finish(self) -> io::Result<Vec<Draft>> {
+    pub fn finish(mut self) -> io::Result<Vec<Draft>> {
+        // The files that are still to come may find the disk full.
+        self.save()?;
         [Some(self.exploitable), self.unconfirmed, self.all]
             .into_iter()
             .flatten()

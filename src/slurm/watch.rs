@@ -93,7 +93,17 @@ impl<'a> Watch<'a> {
                 Inert(error.to_string())
             ));
         }
+        if matches!(ending, Ending::Untrusted(_)) {
+            // Now that the user is told, they may ask for another try.
+            self.forget_statuses(self.shards.keys());
+        }
         ending
+    }
+
+    fn forget_statuses<'s>(&self, shards: impl Iterator<Item = &'s u32>) {
+        for index in shards {
+            let _ = fs::remove_file(status_file(&self.place.join(index.to_string())));
+        }
     }
 
     fn follow(&mut self, resubmit: u32) -> Ending {
@@ -124,6 +134,8 @@ impl<'a> Watch<'a> {
             let folder = self.place.join(index.to_string());
             shard.runs = checkpoint::runs_in(&folder).unwrap_or(shard.runs);
             if tasks.contains_key(&index) {
+                // A process that was killed may have submitted it.
+                shard.submitted = shard.submitted.max(1);
                 continue;
             }
             if let Some(stored) = stored_in(&folder).filter(|stored| stored.results.complete) {
@@ -154,9 +166,7 @@ impl<'a> Watch<'a> {
     }
 
     fn submit(&mut self, due: &[u32]) -> Result<(), SlurmError> {
-        for index in due {
-            let _ = fs::remove_file(status_file(&self.place.join(index.to_string())));
-        }
+        self.forget_statuses(due.iter());
         let array = self.cluster.submit(due, &self.options, &self.script)?;
         let is_again = due.iter().any(|index| self.shards[index].submitted > 0);
         let how = if is_again { "resubmitted" } else { "submitted" };

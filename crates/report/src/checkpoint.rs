@@ -2,7 +2,7 @@
 //!
 //! The journal only grows, so an entry costs what was done since the last one, and not what was
 //! done in all. A line is a CRC-32 and some JSON. One that was cut short does not count, which makes
-//! each entry atomic. `docs/results.md` gives the format.
+//! each entry atomic. `docs/long-campaigns.md` gives the format.
 
 use std::{
     collections::BTreeMap,
@@ -146,9 +146,8 @@ impl Journal {
     /// Replaces any checkpoint that the folder has.
     pub fn create(folder: &Path, heading: &Heading) -> io::Result<Self> {
         remove_from(folder)?;
-        let mut draft = Folder::create(&folder.join(CHECKPOINT))?.draft(JOURNAL)?;
         let line = Line::of(heading)?;
-        draft.write_all(&line.0)?;
+        let draft = Folder::create(&folder.join(CHECKPOINT))?.draft_bytes(JOURNAL, &line.0)?;
         draft.publish()?;
         Self::open(folder, line.0.len() as u64)
     }

@@ -111,6 +111,8 @@ impl Folder {
         let sums = drafts.iter().map(|draft| (draft.name(), draft.checksum()));
         evidence.campaign.files = sums.collect();
         drafts.insert(0, self.draft_json(EVIDENCE, evidence)?);
+        // The checkpoint goes next, and some file systems tell of a full disk only now.
+        drafts.iter().try_for_each(Draft::sync)?;
         self.clear()?;
         drafts.into_iter().try_for_each(Draft::publish)
     }
@@ -143,6 +145,12 @@ impl Folder {
             path: self.0.join(name),
             lasts: false,
         })
+    }
+
+    pub fn draft_bytes(&self, name: &str, bytes: &[u8]) -> io::Result<Draft> {
+        let mut draft = self.draft(name)?;
+        draft.write_all(bytes)?;
+        draft.flush().map(|()| draft)
     }
 
     pub fn draft_json(&self, name: &str, value: &impl Serialize) -> io::Result<Draft> {

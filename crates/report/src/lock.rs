@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const NAME: &str = ".glitchwright.lock";
+pub(crate) const NAME: &str = ".glitchwright.lock";
 
 pub(crate) struct Lock {
     path: PathBuf,

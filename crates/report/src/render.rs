@@ -1,7 +1,7 @@
 //! Writes the files that are derived from a stored run.
 
 use std::{
-    io::{self, Write},
+    io,
     path::{Path, PathBuf},
 };
 
@@ -31,11 +31,7 @@ pub fn render(path: &Path) -> Result<Vec<&'static str>, RenderError> {
     let files = derive(path)?;
     let publish = || {
         let folder = Folder::create(path)?;
-        let draft = |(name, text): &(&str, String)| {
-            let mut draft = folder.draft(name)?;
-            draft.write_all(text.as_bytes())?;
-            draft.flush().map(|()| draft)
-        };
+        let draft = |(name, text): &(&str, String)| folder.draft_bytes(name, text.as_bytes());
         let drafts: Vec<_> = files.iter().map(draft).collect::<io::Result<_>>()?;
         drafts.into_iter().try_for_each(Draft::publish)
     };

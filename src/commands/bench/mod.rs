@@ -13,10 +13,10 @@ use glitchwright_report::{
 use glitchwright_results::bench::{Category, Status as TestStatus, Test};
 
 use crate::{
-    console, embedded,
+    console,
     exit::{Failure, Status},
     gate::GateOption,
-    out::{Out, OutError},
+    out::Out,
 };
 use files::{BUILT_IN, BenchFile, Files};
 
@@ -131,9 +131,8 @@ fn examine(plan: &Plan) -> Result<Status, Failure> {
 }
 
 fn demo(out: &Out) -> Result<Status, Failure> {
-    let folder = out.open("bench-demo")?;
+    let folder = out.open_with_firmware("bench-demo")?;
     out.claim(&folder, || false)?;
-    embedded::unpack(folder.path()).map_err(OutError::writing(folder.path()))?;
     let bench = folder.path().join(BUILT_IN);
     let suite = bench.with_file_name("suite.yaml");
     let build = |name| {

@@ -8,7 +8,7 @@ use glitchwright_report::{
 use itertools::Itertools;
 
 use crate::{
-    console, embedded,
+    console,
     exit::{Failure, Status},
     out::{Out, OutError},
     session::Session,
@@ -30,9 +30,8 @@ pub struct Study {
 
 impl Study {
     pub fn execute(self) -> Result<Status, Failure> {
-        let folder = self.out.open("study")?;
+        let folder = self.out.open_with_firmware("study")?;
         let unwritable = OutError::writing(folder.path());
-        embedded::unpack(folder.path()).map_err(&unwritable)?;
         let (labels, plans) = matrix::load(folder.path(), self.order)?;
         let options = Options::default();
         let session = Session::new(&plans, &options)?;

@@ -15,6 +15,7 @@ use miette::Diagnostic;
 
 use crate::{
     folder::{self, Folder},
+    lock,
     stored::{Stored, StoredError},
 };
 use manifest::{Entry, MANIFEST};
@@ -23,8 +24,9 @@ use summary::Run;
 pub use summary::{Release, Verdict};
 
 pub const PAGE: &str = "release.html";
-const DATA: &str = "release.json";
+pub const DATA: &str = "release.json";
 const RUNS: &str = "runs";
+const STAGING: &str = "release.partial";
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum ReleaseError {
@@ -34,9 +36,6 @@ pub enum ReleaseError {
     #[error("{} is missing, or is not as its run wrote it", .0.display())]
     #[diagnostic(help("restore the folder from a copy, or make the run again"))]
     Altered(PathBuf),
-    #[error("{} holds an earlier release", .0.display())]
-    #[diagnostic(help("choose another folder with --out, or replace it with --overwrite"))]
-    Taken(PathBuf),
     #[error("{} holds files that are no part of a release", .0.display())]
     #[diagnostic(help("the manifest covers a whole folder, so choose a new one with --out"))]
     NotEmpty(PathBuf),
@@ -73,41 +72,43 @@ impl Runs {
         Ok(Self(runs))
     }
 
-    /// `out` is a folder. Returns the report, and the hash of its manifest.
-    pub fn publish(
-        &self,
-        out: &Path,
-        overwrite: bool,
-        tool: Tool,
-    ) -> Result<(Release, String), ReleaseError> {
+    /// The folder `out` may hold an earlier release, and nothing else.
+    pub fn check_room(&self, out: &Path) -> Result<(), ReleaseError> {
         let unwritable = |error| ReleaseError::Unwritable(out.to_owned(), error);
         let real = out.canonicalize().map_err(unwritable)?;
         if let Some((inside, _)) = self.0.iter().find(|(folder, _)| folder.starts_with(&real)) {
             return Err(ReleaseError::Inside(inside.clone()));
         }
-        let present = manifest::files_in(out).map_err(unwritable)?;
         let listed = manifest::listed_in(out);
-        if present
-            .iter()
-            .any(|name| name != MANIFEST && !listed.contains(name))
-        {
-            return Err(ReleaseError::NotEmpty(out.to_owned()));
-        } else if !present.is_empty() && !overwrite {
-            return Err(ReleaseError::Taken(out.to_owned()));
+        let is_own = |name: &String| {
+            [MANIFEST, lock::NAME].contains(&name.as_str())
+                || listed.contains(name)
+                || Path::new(name).starts_with(STAGING)
+        };
+        let present = manifest::files_in(out).map_err(unwritable)?;
+        match present.iter().all(is_own) {
+            true => Ok(()),
+            false => Err(ReleaseError::NotEmpty(out.to_owned())),
         }
+    }
+
+    /// Replaces any release in `out`. Returns the report, and the hash of its manifest.
+    pub fn publish(&self, out: &Path, tool: Tool) -> Result<(Release, String), ReleaseError> {
         // Made aside and then moved, so that a full disk costs no earlier release.
+        let staging = out.join(STAGING);
+        let remove = |path: &Path| folder::ignore_missing(fs::remove_dir_all(path));
         let replace = || {
-            let staging = tempfile::tempdir_in(out)?;
-            let made = self.write(staging.path(), tool)?;
-            if out.join(RUNS).exists() {
-                fs::remove_dir_all(out.join(RUNS))?;
-            }
+            remove(&staging)?;
+            let made = self.write(&staging, tool)?;
+            remove(&out.join(RUNS))?;
             for name in [RUNS, DATA, PAGE, MANIFEST] {
-                fs::rename(staging.path().join(name), out.join(name))?;
+                fs::rename(staging.join(name), out.join(name))?;
             }
             Ok(made)
         };
-        replace().map_err(unwritable)
+        let made = replace();
+        let made = remove(&staging).and(made);
+        made.map_err(|error| ReleaseError::Unwritable(out.to_owned(), error))
     }
 
     fn write(&self, out: &Path, tool: Tool) -> io::Result<(Release, String)> {

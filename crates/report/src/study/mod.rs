@@ -97,6 +97,7 @@ impl<'a> Study<'a> {
         self.write_csv(&mut drafts[0])?;
         write!(drafts[1], "{}", markdown::Page(self))?;
         write!(drafts[2], "{}", figure::Figure(self))?;
+        drafts.iter_mut().try_for_each(Draft::flush)?;
         drafts.into_iter().try_for_each(Draft::publish)
     }
 
