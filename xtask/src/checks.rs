@@ -10,10 +10,12 @@ const FROZEN_C: [&str; 2] = ["tools/unicorn-ladder", "tests/cases"];
 
 pub fn run_all(sh: &Shell) -> Result<()> {
     prerequisites::install(sh, prerequisites::ALL)?;
+    prerequisites::install_slurm(sh)?;
     prerequisites::fetch_unicorn(sh)?;
     cmd!(sh, "cargo fmt --all --check").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run()?;
     lint_c(sh)?;
+    cmd!(sh, "shellcheck src/slurm/task.sh tests/long/cluster.sh").run()?;
     firmware::check(sh)?;
     third_party::build(sh)?;
     unicorn_runner::check(sh)?;

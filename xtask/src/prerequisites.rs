@@ -1,7 +1,7 @@
 //! Installs the tools that the tasks need, when they are missing.
 
 use anyhow::{Context, Result, ensure};
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell, cmd};
 
 use crate::files;
 
@@ -45,10 +45,21 @@ pub const ALL: &[Tool] = &[
     PICOLIBC,
     HOST_GCC,
     PIP,
+    tool(&["shellcheck"], "shellcheck"),
     tool(&["qemu-system-arm"], "qemu-system-arm"),
     tool(&["qemu-system-riscv32"], "qemu-system-misc"),
     tool(&["cppcheck"], "cppcheck"),
 ];
+
+/// Known by their files, since Slurm's commands look for a cluster even when asked for their version.
+const SLURM: [(&str, &str); 5] = [
+    ("/usr/sbin/munged", "munge"),
+    ("/usr/sbin/slurmctld", "slurmctld"),
+    ("/usr/sbin/slurmd", "slurmd"),
+    ("/usr/bin/sbatch", "slurm-client"),
+    ("/sbin/ip", "iproute2"),
+];
+const SERVICE_POLICY: &str = "/usr/sbin/policy-rc.d";
 
 pub const UNICORN_VERSION: &str = "2.1.4";
 pub const UNICORN_HEADERS: &str = "target/unicorn/include";
@@ -91,18 +102,47 @@ pub fn install(sh: &Shell, tools: &[Tool]) -> Result<()> {
     apt_install(sh, packages).context(remedy)
 }
 
+/// Installs Slurm and munge where there is apt-get, and leaves their services off: the test starts
+/// daemons of its own, in namespaces of its own.
+pub fn install_slurm(sh: &Shell) -> Result<()> {
+    let missing = SLURM.iter().filter(|(file, _)| !sh.path_exists(file));
+    let missing: Vec<_> = missing.map(|&(_, package)| package).collect();
+    if missing.is_empty() || cmd!(sh, "apt-get --version").output().is_err() {
+        return Ok(());
+    }
+    // Debian starts a new service unless this program objects. One that is there is the owner's.
+    let is_ours = !sh.path_exists(SERVICE_POLICY);
+    if is_ours {
+        (as_root(sh)?.args(["install", "/dev/stdin", SERVICE_POLICY]))
+            .stdin("#!/bin/sh\nexit 101\n")
+            .run()?;
+    }
+    let installed = apt_install(sh, missing.iter().copied());
+    if is_ours {
+        as_root(sh)?.args(["rm", SERVICE_POLICY]).run()?;
+    }
+    installed?;
+    // Nor shall they start at the next boot.
+    for service in missing {
+        if sh.path_exists(format!("/etc/init.d/{service}")) {
+            (as_root(sh)?.args(["/usr/sbin/update-rc.d", service, "disable"])).run()?;
+        }
+    }
+    Ok(())
+}
+
+fn as_root(sh: &Shell) -> Result<Cmd<'_>> {
+    Ok(match cmd!(sh, "id -u").read()? == "0" {
+        true => cmd!(sh, "env"),
+        false => cmd!(sh, "sudo env"),
+    })
+}
+
 fn apt_install<'a>(sh: &Shell, packages: impl Iterator<Item = &'a str>) -> Result<()> {
-    let is_root = cmd!(sh, "id -u").read()? == "0";
-    let apt_get = || {
-        let env = if is_root {
-            cmd!(sh, "env")
-        } else {
-            cmd!(sh, "sudo env")
-        };
-        env.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-q"])
-    };
-    apt_get().arg("update").run()?;
-    apt_get()
+    let apt_get =
+        || as_root(sh).map(|it| it.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-q"]));
+    apt_get()?.arg("update").run()?;
+    apt_get()?
         .args(["install", "--yes", "--no-install-recommends"])
         .args(packages)
         .run()?;
