@@ -48,6 +48,7 @@ fn on_a_real_cluster() {
         users_text_stays_text_and_options_reach_sbatch();
         assert_eq!(manual::follow(|command| command.contains("--slurm")), 1);
         failures_end_the_run();
+        a_task_that_is_told_to_end_saves_its_work();
         return tasks_and_their_watcher_are_killed();
     }
     let unshare = || {
@@ -159,6 +160,21 @@ fn failures_end_the_run() {
 
     place.edit("edited.toml", |_| campaign);
     place.run(&format!("{run} --resume")).exits(1);
+}
+
+/// Slurm ends a task that is out of time as it ends one that is cancelled.
+fn a_task_that_is_told_to_end_saves_its_work() {
+    let place = Place::with("pin-m0-Os", |text| text);
+    let log = || place.read("out/checkpoint.partial/1.log");
+    let started = place.start("run edited.toml --order 4 --slurm 1 --out out");
+    let started = started.until("a checkpoint", |_| {
+        place.progress("out/checkpoint.partial/1") > 0
+    });
+    slurm("scancel $(squeue -h -o %i)");
+    let started = started.until("a resumption", |_| log().contains("resuming  after"));
+    (started.stop(Signal::TERM).exits(3)).says("resubmitted shard 1 as");
+    assert_eq!(slurm("squeue -h"), "");
+    assert_eq!(log().matches("run is unfinished").count(), 2, "{}", log());
 }
 
 fn tasks_and_their_watcher_are_killed() {
