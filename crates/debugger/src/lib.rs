@@ -15,7 +15,7 @@ use gdbstub::{
     common::Signal,
     conn::ConnectionExt,
     stub::{
-        GdbStub, GdbStubError, SingleThreadStopReason,
+        DisconnectReason, GdbStub, GdbStubError, SingleThreadStopReason,
         run_blocking::{BlockingEventLoop, Event, WaitForStopReasonError},
     },
 };
@@ -71,7 +71,13 @@ impl Server {
         };
         drop(self.listener);
         let mut target = Debugged::new(subject, faults, ending);
+        let mut last_word = connection.try_clone().map_err(failed)?;
         match GdbStub::new(connection).run_blocking::<Debugged>(&mut target) {
+            // The stub leaves `vKill` unanswered, which GDB reports as an error.
+            Ok(DisconnectReason::Kill) => {
+                let _ = io::Write::write_all(&mut last_word, b"$OK#9a");
+                Ok(())
+            }
             Err(error) if !error.is_connection_error() => Err(DebugError::Protocol(error)),
             _ => Ok(()),
         }

@@ -60,10 +60,11 @@ impl Stops {
         let edge = |pos| Some(Reason::ReplayLog { tid: None, pos });
         let position = timeline.position();
         match motion {
-            Motion::Step | Motion::Continue if timeline.has_ended() => edge(ReplayLogPosition::End),
-            Motion::ReverseStep | Motion::ReverseContinue if position == 0 => {
-                edge(ReplayLogPosition::Begin)
-            }
+            Motion::Continue if timeline.has_ended() => edge(ReplayLogPosition::End),
+            Motion::ReverseContinue if position == 0 => edge(ReplayLogPosition::Begin),
+            // GDB 13 hangs at its next move if the history ends while it steps over a breakpoint.
+            Motion::Step if timeline.has_ended() => Some(Reason::Signal(Signal::SIGZERO)),
+            Motion::ReverseStep if position == 0 => Some(Reason::Signal(Signal::SIGZERO)),
             Motion::Continue => self.forwards(timeline, 64 * STRIDE),
             Motion::Step => (self.forwards(timeline, 1))
                 .or_else(|| (!timeline.machine().is_asleep()).then_some(Reason::DoneStep)),
