@@ -15,17 +15,24 @@ use itertools::Itertools;
 
 use crate::provenance;
 
-/// The repository is the Git work tree that holds the campaign file, or else the current folder.
+/// A file's real path, and its repository: the Git work tree that holds it, or else the current
+/// folder.
+fn locate(file: &Path) -> Option<(PathBuf, PathBuf)> {
+    let file = file.canonicalize().ok()?;
+    let work_tree = file.ancestors().find(|it| it.join(".git").exists());
+    let current = || env::current_dir().and_then(|it| it.canonicalize()).ok();
+    let root = work_tree.map(Path::to_owned).or_else(current);
+    Some((file, root.unwrap_or_default()))
+}
+
+pub fn path_of(file: &Path) -> Option<String> {
+    locate(file).and_then(|(file, root)| relative(&file, &root))
+}
+
 pub fn paths(plan: &Plan, results: &Results) -> RepositoryPaths {
-    let Ok(campaign) = Path::new(plan.source.name()).canonicalize() else {
+    let Some((campaign, root)) = locate(Path::new(plan.source.name())) else {
         return RepositoryPaths::default();
     };
-    let work_tree = campaign.ancestors().find(|it| it.join(".git").exists());
-    let current = || env::current_dir().and_then(|it| it.canonicalize()).ok();
-    let root = work_tree
-        .map(Path::to_owned)
-        .or_else(current)
-        .unwrap_or_default();
     let firmware = campaign.with_file_name(&plan.firmware_name);
     let firmware = firmware.canonicalize().unwrap_or_default();
     let folders = campaign.ancestors().chain(firmware.ancestors());

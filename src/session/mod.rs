@@ -148,6 +148,7 @@ pub fn source(plan: &Plan) -> BuildSource {
         file: plan.source.name().to_owned(),
         build: plan.build_in_file.clone(),
         firmware: plan.firmware_name.clone(),
+        firmware_files: plan.firmware_files.clone(),
         repository: Default::default(),
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use glitchwright_results::{
-    Build, BuildSource, Evidence, FORMAT, Header, Results, VectorResults,
+    Build, BuildSource, Evidence, FORMAT, Header, InputFile, Results, VectorResults,
     bench::{BenchEvidence, RunStatus},
 };
 use miette::Diagnostic;
@@ -127,6 +127,22 @@ impl Stored {
                 inputs.first().map_or("campaign", |input| &input.name)
             }
             Self::Bench(bench) => &bench.record.bench.suite.name,
+        }
+    }
+
+    /// The inputs that are under test, then those that say what the test is.
+    pub fn firmware_and_setup(&self) -> (Vec<&InputFile>, Vec<&InputFile>) {
+        let inputs = &self.header().inputs;
+        match self {
+            Self::Campaign(run) => inputs.iter().partition(|input| {
+                let mut builds = run.evidence.campaign.builds.iter();
+                builds.any(|build| build.firmware_files.contains(&input.name))
+            }),
+            // The bench file and the suite file are read first.
+            Self::Bench(_) => (
+                inputs.iter().skip(2).collect(),
+                inputs.iter().take(2).collect(),
+            ),
         }
     }
 

@@ -57,6 +57,8 @@ pub struct Suite {
     pub description: Option<String>,
     pub version: Option<String>,
     pub release_id: Option<String>,
+    /// From the root of the repository, with `/` between its parts.
+    pub file: Option<String>,
     #[serde(flatten)]
     pub traceability: Traceability,
 }

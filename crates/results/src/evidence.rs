@@ -98,6 +98,9 @@ pub struct BuildSource {
     /// What `--build` must say to pick this build from the file, if it has several.
     pub build: Option<String>,
     pub firmware: String,
+    /// The names of the [`Header::inputs`] that are its images and their symbols.
+    #[serde(default)]
+    pub firmware_files: Vec<String>,
     #[serde(default)]
     pub repository: RepositoryPaths,
 }

@@ -24,6 +24,7 @@ use crate::{
     console,
     exit::{Failure, Status},
     provenance::Provenance,
+    repository,
 };
 
 /// Ctrl-Z is among them: a suspended run could not end its fault.
@@ -42,6 +43,7 @@ struct Process<'a> {
     plan: &'a Plan,
     folder: &'a Folder,
     provenance: Provenance,
+    suite_file: Option<String>,
     signal: Arc<AtomicUsize>,
     has_stored: Cell<bool>,
 }
@@ -51,6 +53,7 @@ pub fn run(plan: &Plan, suite: &Path, folder: &Folder) -> Result<Record, Failure
         plan,
         folder,
         provenance: Provenance::of(suite),
+        suite_file: repository::path_of(suite),
         signal: catch_signals()?,
         has_stored: Cell::new(false),
     };
@@ -142,13 +145,9 @@ impl Supervisor for Process<'_> {
 
     fn store(&self, record: &Record) -> io::Result<()> {
         let header = self.provenance.header(self.plan.inputs.clone());
-        let draft = self.folder.draft_json(
-            EVIDENCE,
-            &BenchEvidence {
-                header,
-                record: record.clone(),
-            },
-        )?;
+        let mut record = record.clone();
+        record.bench.suite.file.clone_from(&self.suite_file);
+        let draft = (self.folder).draft_json(EVIDENCE, &BenchEvidence { header, record })?;
         if !self.has_stored.replace(true) {
             self.folder.clear()?;
         }

@@ -69,6 +69,7 @@ impl<'a> Reader<'a> {
                 description: about.text("description"),
                 version: about.text("version"),
                 release_id: about.text("release_id"),
+                file: None,
                 traceability: traceability(&about),
             };
         }

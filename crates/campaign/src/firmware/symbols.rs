@@ -61,7 +61,8 @@ impl Symbol {
 impl Symbols {
     pub(super) fn read(file: &Elf, is_arm: bool) -> Self {
         let symbols = file.symbols().filter_map(|symbol| {
-            let name = symbol.name().ok().filter(|name| !is_marker(name))?;
+            let name = String::from_utf8_lossy(symbol.name_bytes().ok()?);
+            let name = Some(&*name).filter(|name| !is_marker(name))?;
             let kind = symbol.elf_symbol().st_type();
             let address = match kind {
                 elf::STT_FUNC if is_arm => symbol.address() & !1,

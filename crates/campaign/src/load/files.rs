@@ -73,6 +73,12 @@ impl<'a> Files<'a> {
             .map_err(|problem| problem.at(name.span()))
     }
 
+    /// What has been read so far, but for the campaign file.
+    pub fn names(&self) -> Vec<String> {
+        let named = self.inputs.iter().skip(1);
+        named.map(|input| input.name.clone()).collect()
+    }
+
     pub fn into_inputs(self) -> Vec<Input> {
         self.inputs
     }

@@ -133,6 +133,7 @@ fn check(
         reset,
         derived_map,
     } = images::load(target, &mut files)?;
+    let firmware_files = files.names();
     let regions = memory::regions(target, derived_map)?;
     let chip = (target.svd).map(|svd| Chip::load(svd, &mut files, &mut firmware, &regions));
     let hardware = hardware::check(file, &firmware, chip.transpose()?.unwrap_or_default())?;
@@ -235,6 +236,7 @@ fn check(
         scope,
         firmware: Arc::new(firmware),
         firmware_name,
+        firmware_files,
         source: source.clone(),
         inputs: files.into_inputs(),
     })

@@ -48,6 +48,8 @@ pub struct Plan {
     pub firmware: Arc<Firmware>,
     /// The firmware's path as the file spells it.
     pub firmware_name: String,
+    /// The names of the [`Self::inputs`] that are images and their symbols.
+    pub firmware_files: Vec<String>,
     /// The campaign file's path and text, which the spans in this plan point into.
     pub source: NamedSource<Arc<String>>,
     /// Every file that was read, once: the campaign file, the firmware, then the rest.

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use glitchwright_results::{
     baseline::{Compared, State},
-    bench::{Category, FaultResult, Record, Status, Step, Test},
+    bench::{Category, FaultResult, Record, Run, Status, Step, Test},
 };
 
 /// One for each test.
 pub(crate) fn fingerprints(record: &Record) -> Vec<String> {
-    super::digests(record.bench.tests.iter().map(|test| test.name.clone()))
+    let (suite, tests) = (&record.bench.suite.name, record.bench.tests.iter());
+    super::digests(tests.map(|test| format!("{suite}\n{}", test.name)))
 }
 
 pub(super) fn compare(old: &Record, now: &Record) -> Vec<Compared> {
@@ -22,8 +23,7 @@ pub(super) fn compare(old: &Record, now: &Record) -> Vec<Compared> {
     fn find<'a>(tests: &[(String, &'a Test)], fingerprint: &str) -> Option<&'a Test> {
         tests.iter().find(|it| it.0 == fingerprint).map(|it| it.1)
     }
-    let is_other_board = old.bench.is_virtual != now.bench.is_virtual;
-    let other_board = "one run was on a virtual board and the other was not";
+    let foreign = difference(&old.bench, &now.bench);
     let (old, now) = (tests(old), tests(now));
     let entry = |(fingerprint, test): &(String, &Test), state, reason: Option<&str>| Compared {
         state,
@@ -38,8 +38,7 @@ pub(super) fn compare(old: &Record, now: &Record) -> Vec<Compared> {
         let reason = match find(&old, &failed.0) {
             None => Some("the baseline has no such test"),
             Some(was) if !has_failed(was) => return entry(failed, State::New, None),
-            Some(_) if is_other_board => Some(other_board),
-            Some(was) => worsening(was, failed.1),
+            Some(was) => foreign.or_else(|| worsening(was, failed.1)),
         };
         entry(
             failed,
@@ -55,12 +54,7 @@ pub(super) fn compare(old: &Record, now: &Record) -> Vec<Compared> {
                 None => Some("this run has no such test"),
                 Some(test) if has_failed(test) => return None,
                 Some(test) if test.status != Status::Passed => Some("this run did not finish it"),
-                Some(_) if is_other_board => Some(other_board),
-                Some(test) => {
-                    let was = failed_step(failed.1).map(|step| &step.description);
-                    let is_made = test.steps.iter().any(|step| Some(&step.description) == was);
-                    (!is_made).then_some("the step that failed has been changed")
-                }
+                Some(_) => foreign,
             };
             Some(entry(
                 failed,
@@ -71,7 +65,16 @@ pub(super) fn compare(old: &Record, now: &Record) -> Vec<Compared> {
     failing.chain(gone).collect()
 }
 
-fn failed_step(test: &Test) -> Option<&Step> {
+/// Why a test of one run says nothing about its namesake in the other.
+fn difference(old: &Run, now: &Run) -> Option<&'static str> {
+    if old.is_virtual != now.is_virtual {
+        Some("one run was on a virtual board and the other was not")
+    } else {
+        (old.name != now.name).then_some("the baseline is from another bench")
+    }
+}
+
+pub(crate) fn failed_step(test: &Test) -> Option<&Step> {
     test.steps.iter().find(|step| step.status == Status::Failed)
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use glitchwright_results::{
-    Build, Context, Finding, Likeness, Outcome, VectorResults,
+    Build, BuildSource, Context, Finding, Likeness, Outcome, VectorResults,
     baseline::{Compared, State},
 };
 use itertools::Itertools;
@@ -16,27 +16,35 @@ use crate::{
 #[derive(Clone, Copy)]
 struct Side<'a> {
     build: &'a Build,
+    source: &'a BuildSource,
     vector: &'a VectorResults,
 }
 
+/// The same with `--build` as without it.
+fn names<'a>(source: &'a BuildSource, vector: &'a VectorResults) -> [&'a str; 2] {
+    let build = vector.build.as_deref().or(source.build.as_deref());
+    [build.unwrap_or_default(), &vector.name]
+}
+
 /// One for each of the vector's findings. They stay the same when the firmware is relinked.
-pub(crate) fn fingerprints(vector: &VectorResults) -> Vec<String> {
+pub(crate) fn fingerprints(source: &BuildSource, vector: &VectorResults) -> Vec<String> {
     super::digests(vector.findings.iter().map(|finding| {
         let sites = finding.instructions.iter().map(|site| match &site.context {
             Some(Context { near, .. }) => format!("{} {}", near.hash, near.number),
             None => site.address.to_string(),
         });
-        let names = [vector.build.as_deref().unwrap_or_default(), &vector.name];
-        let (names, sites) = (names.join("\n"), sites.format("\n"));
+        let (names, sites) = (names(source, vector).join("\n"), sites.format("\n"));
         format!("{names}\n{}\n{sites}", finding.outcome)
     }))
 }
 
 pub(super) fn compare(old: &StoredCampaign, now: &StoredCampaign) -> Vec<Compared> {
     fn sides(run: &StoredCampaign) -> Vec<Side<'_>> {
-        let sides = run
-            .vectors()
-            .map(|(build, _, vector)| Side { build, vector });
+        let sides = run.vectors().map(|(build, source, vector)| Side {
+            build,
+            source,
+            vector,
+        });
         sides.collect()
     }
     let (partial, old, now) = (now.partial(), sides(old), sides(now));
@@ -55,7 +63,7 @@ pub(super) fn compare(old: &StoredCampaign, now: &StoredCampaign) -> Vec<Compare
 
 impl<'a> Side<'a> {
     fn among(&self, sides: &[Self]) -> Option<Self> {
-        let name = |side: &Self| (&side.vector.build, &side.vector.name);
+        let name = |side: &Self| names(side.source, side.vector);
         sides.iter().find(|side| name(side) == name(self)).copied()
     }
 
@@ -67,7 +75,11 @@ impl<'a> Side<'a> {
         &self,
         mut state: impl FnMut(usize, &Finding) -> Option<(State, Option<String>)>,
     ) -> Vec<Compared> {
-        let findings = self.vector.findings.iter().zip(fingerprints(self.vector));
+        let findings = self
+            .vector
+            .findings
+            .iter()
+            .zip(fingerprints(self.source, self.vector));
         let compared = findings
             .enumerate()
             .filter_map(|(index, (finding, fingerprint))| {

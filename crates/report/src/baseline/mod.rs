@@ -24,7 +24,7 @@ use crate::{
     folder::BASELINE,
     stored::{Document, Kind, Stored, StoredError},
 };
-pub(crate) use bench::fingerprints as test_fingerprints;
+pub(crate) use bench::{failed_step, fingerprints as test_fingerprints};
 pub(crate) use campaign::fingerprints;
 
 pub struct Baseline {
@@ -77,6 +77,12 @@ impl Baseline {
             (Stored::Bench(old), Stored::Bench(now)) => bench::compare(&old.record, &now.record),
             _ => return Err(self.other_kind(run.kind())),
         };
+        if let Some(file) = changed_setup(&self.run, run) {
+            for finding in findings.iter_mut().filter(|it| it.state == State::Mended) {
+                finding.state = State::NotCompared;
+                finding.reason = Some(format!("the baseline was not made with this {file}"));
+            }
+        }
         findings.sort_by_key(|finding| finding.state);
         let header = self.run.header();
         Ok(Comparison {
@@ -97,6 +103,15 @@ impl Baseline {
             wanted,
         }
     }
+}
+
+/// A finding also goes away if a stop is moved, a forged input is spoiled or a time limit is relaxed,
+/// so only a change of the firmware alone mends one.
+fn changed_setup<'a>(old: &Stored, now: &'a Stored) -> Option<&'a str> {
+    let ((_, known), (_, setup)) = (old.firmware_and_setup(), now.firmware_and_setup());
+    let pairs = setup.into_iter().zip(known);
+    let mut changed = pairs.filter(|(is, was)| is.sha256 != was.sha256);
+    changed.next().map(|(input, _)| input.name.as_str())
 }
 
 /// The comparison that is stored with a run, if there is one.

@@ -15,6 +15,8 @@ use crate::{baseline, stored::Stored};
 
 /// Of a failed test's log and output.
 const MOST_LINES: usize = 40;
+/// The category of a failure that no fault caused.
+pub(super) const STEP_FAILED: &str = "STEP_FAILED";
 
 pub(super) fn verdict(record: &Record) -> String {
     let statuses = [
@@ -84,7 +86,7 @@ pub(super) fn cases(record: &Record, states: &States) -> Vec<Case> {
             name: test.name.clone(),
             test_case_id: test.test_case_id.clone(),
             status,
-            category: failure.map(|it| it.category.map_or("STEP_FAILED", Category::name)),
+            category: failure.map(|it| it.category.map_or(STEP_FAILED, Category::name)),
             message,
             fault_summary: faults.iter().map(|fault| summary(fault)).collect(),
             faults: faults.iter().map(|fault| brief(fault)).collect(),

@@ -37,7 +37,10 @@ fn of_vector<'a>(
     vector: &'a VectorResults,
     states: &States<'a>,
 ) -> Vec<Listed<'a>> {
-    let findings = vector.findings.iter().zip(baseline::fingerprints(vector));
+    let findings = vector
+        .findings
+        .iter()
+        .zip(baseline::fingerprints(source, vector));
     let listed = findings.map(|(finding, fingerprint)| Listed {
         finding,
         vector,

@@ -147,11 +147,15 @@ fn text(text: &str) -> String {
             '_' => is_in_word.count() < 2,
             ':' => after == Some(&'/'),
             '.' => before.ends_with(&['w'; 3]),
-            _ => "\\`*[]<>&|~$#@".contains(character),
+            _ => "\\`*[]<>&|~$".contains(character),
         };
         match is_markup {
             true => write!(escaped, "&#{};", u32::from(character)).expect("a string grows"),
             false => escaped.push(character),
+        }
+        // Addresses, mentions and references are looked for after entities have been read.
+        if matches!(character, '@' | '#') && after.is_some() {
+            escaped.push_str("<!-- -->");
         }
     }
     escaped

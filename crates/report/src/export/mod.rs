@@ -71,15 +71,12 @@ pub(crate) enum Status {
 /// The name and the text of each export.
 pub(crate) fn files(run: &Stored, comparison: Option<&Comparison>) -> Vec<(&'static str, String)> {
     let sheet = Sheet::of(run, comparison);
-    let mut files = vec![
+    vec![
         (folder::JUNIT, junit::write(&sheet)),
         (folder::CTRF, json(&ctrf::write(&sheet))),
+        (folder::SARIF, json(&sarif::write(&sheet))),
         (folder::SUMMARY, markdown::Summary(&sheet).to_string()),
-    ];
-    if let Stored::Campaign(campaign) = run {
-        files.push((folder::SARIF, json(&sarif::write(&sheet, campaign))));
-    }
-    files
+    ]
 }
 
 impl<'a> Sheet<'a> {

@@ -1,16 +1,21 @@
 //! `findings.sarif`, in SARIF 2.1.0.
 
-use glitchwright_results::{BuildSource, Instruction, Outcome};
-use itertools::Itertools;
+use glitchwright_results::{
+    BuildSource, Instruction, Outcome,
+    baseline::State,
+    bench::{BenchEvidence, Category, Status},
+};
+use itertools::{Itertools, izip};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{
     Sheet, States,
+    bench::STEP_FAILED,
     campaign::{self, Listed},
     without_nulls,
 };
-use crate::{CAVEAT, Count, stored::StoredCampaign, terminal::style::Inert, words::title};
+use crate::{CAVEAT, Count, baseline, stored::Stored, terminal::style::Inert, words::title};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -22,7 +27,7 @@ const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_');
 
-const RULES: [(Outcome, &str, &str); 2] = [
+const CAMPAIGN_RULES: [(Outcome, &str, &str); 2] = [
     (
         Outcome::SecBypass,
         "A fault bypasses a security check",
@@ -37,16 +42,40 @@ const RULES: [(Outcome, &str, &str); 2] = [
     ),
 ];
 
-pub(super) fn write(sheet: &Sheet, run: &StoredCampaign) -> Value {
-    let findings = campaign::findings(run, &States::of(sheet.comparison));
-    let left_out = match findings.len().saturating_sub(MOST_RESULTS) {
+const BENCH_RULES: [(Option<Category>, &str); 4] = [
+    (
+        Some(Category::Recovery),
+        "The device does not recover from a fault",
+    ),
+    (Some(Category::Injection), "A fault could not be injected"),
+    (
+        Some(Category::Restore),
+        "The bench could not be restored after a fault",
+    ),
+    (None, "A step of a bench test fails"),
+];
+
+pub(super) fn write(sheet: &Sheet) -> Value {
+    let states = States::of(sheet.comparison);
+    let (rules, mut results) = match sheet.run {
+        Stored::Campaign(run) => (
+            campaign_rules().collect_vec(),
+            campaign::findings(run, &states)
+                .iter()
+                .map(finding)
+                .collect(),
+        ),
+        Stored::Bench(run) => (bench_rules().collect(), failed_tests(sheet, run)),
+    };
+    let left_out = match results.len().saturating_sub(MOST_RESULTS) {
         0 => None,
         more => Some(format!(
             "{} more findings are in results.json.",
             Count(more)
         )),
     };
-    let is_whole = run.partial().is_none();
+    results.truncate(MOST_RESULTS);
+    let is_whole = sheet.run.partial().is_none();
     let notes = sheet
         .notes
         .iter()
@@ -60,16 +89,6 @@ pub(super) fn write(sheet: &Sheet, run: &StoredCampaign) -> Value {
             };
             json!({ "level": level, "message": message(note) })
         });
-    let rules = RULES.map(|(outcome, summary, advice)| {
-        json!({
-            "id": outcome.name(),
-            "shortDescription": { "text": summary },
-            "fullDescription": { "text": format!("{summary}. {CAVEAT}") },
-            "help": { "text": advice },
-            "defaultConfiguration": { "level": "error" },
-            "properties": { "tags": ["security", "fault-injection"] },
-        })
-    });
     let tests = sheet.cases.iter().map(|case| {
         without_nulls(json!({
             "name": case.name,
@@ -93,13 +112,83 @@ pub(super) fn write(sheet: &Sheet, run: &StoredCampaign) -> Value {
                 "executionSuccessful": is_whole,
                 "toolExecutionNotifications": notes.collect_vec(),
             }],
-            "results": findings.iter().take(MOST_RESULTS).map(result).collect_vec(),
+            "results": results,
             "properties": properties,
         }],
     })
 }
 
-fn result(listed: &Listed) -> Value {
+fn campaign_rules() -> impl Iterator<Item = Value> {
+    let rules = CAMPAIGN_RULES.into_iter();
+    rules.map(|(outcome, summary, advice)| {
+        let mut rule = rule(outcome.name(), summary, advice, "security");
+        rule["fullDescription"] = json!({ "text": format!("{summary}. {CAVEAT}") });
+        rule
+    })
+}
+
+fn bench_rules() -> impl Iterator<Item = Value> {
+    BENCH_RULES.into_iter().map(|(category, summary)| {
+        let advice = "The run's evidence.html has each step, and each fault's timeline and log.";
+        rule(
+            category.map_or(STEP_FAILED, Category::name),
+            summary,
+            advice,
+            "reliability",
+        )
+    })
+}
+
+fn rule(id: &str, summary: &str, advice: &str, tag: &str) -> Value {
+    json!({
+        "id": id,
+        "shortDescription": { "text": summary },
+        "fullDescription": { "text": format!("{summary}.") },
+        "help": { "text": advice },
+        "defaultConfiguration": { "level": "error" },
+        "properties": { "tags": [tag, "fault-injection"] },
+    })
+}
+
+fn result(rule: &str, text: &str, place: Option<Value>, id: &str, state: Option<State>) -> Value {
+    let fingerprints = json!({ "glitchwright/v1": id });
+    json!({
+        "ruleId": rule,
+        "level": "error",
+        "message": message(text),
+        "locations": place.as_slice(),
+        "fingerprints": fingerprints,
+        "partialFingerprints": fingerprints,
+        "baselineState": state,
+    })
+}
+
+/// Each is shown at its step in the suite file.
+fn failed_tests(sheet: &Sheet, run: &BenchEvidence) -> Vec<Value> {
+    let (record, inputs) = (&run.record, &run.header.inputs);
+    let file = (record.bench.suite.file.as_ref()).or(inputs.get(1).map(|suite| &suite.name));
+    let tests = izip!(
+        &record.bench.tests,
+        &sheet.cases,
+        baseline::test_fingerprints(record)
+    );
+    let failed = tests.filter_map(|(test, case, fingerprint)| {
+        let category = case.category.filter(|_| test.status == Status::Failed)?;
+        let line = baseline::failed_step(test).map_or(1, |step| step.line);
+        let text = format!("{category} in the test {}: {}", case.name, case.message);
+        let place = file.map(|file| json!({ "physicalLocation": line_in(file, line) }));
+        let mut result = result(category, &text, place, &fingerprint, case.baseline);
+        result["properties"] = json!({
+            "failure_category": category,
+            "fault_summary": case.fault_summary,
+            "requirement_ids": case.traceability.requirement_ids,
+        });
+        Some(without_nulls(result))
+    });
+    failed.collect()
+}
+
+fn finding(listed: &Listed) -> Value {
     let Listed {
         finding,
         vector,
@@ -128,26 +217,29 @@ fn result(listed: &Listed) -> Value {
         location["id"] = json!(id);
         location
     });
-    let fingerprints = json!({ "glitchwright/v1": listed.fingerprint });
-    without_nulls(json!({
-        "ruleId": finding.outcome.name(),
-        "level": "error",
-        "message": message(&text),
-        "locations": first.as_slice(),
-        "relatedLocations": (finding.instructions.len() > 1).then(|| related.collect_vec()),
-        "fingerprints": fingerprints,
-        "partialFingerprints": fingerprints,
-        "baselineState": listed.state,
-        "properties": without_nulls(json!({
-            "build": vector.build,
-            "vector": vector.name,
-            "failure_category": finding.outcome,
-            "models": finding.models,
-            "example": finding.example,
-            "runs": finding.runs,
-            "requirement_ids": vector.requirement_ids,
-        })),
-    }))
+    let category = finding.outcome.name();
+    let mut result = result(category, &text, first, &listed.fingerprint, listed.state);
+    if finding.instructions.len() > 1 {
+        result["relatedLocations"] = related.collect();
+    }
+    result["properties"] = without_nulls(json!({
+        "build": vector.build,
+        "vector": vector.name,
+        "failure_category": category,
+        "models": finding.models,
+        "example": finding.example,
+        "runs": finding.runs,
+        "requirement_ids": vector.requirement_ids,
+    }));
+    without_nulls(result)
+}
+
+fn line_in(file: &str, line: usize) -> Value {
+    let uri = utf8_percent_encode(&file.replace('\\', "/"), IN_PATH).to_string();
+    json!({
+        "artifactLocation": { "uri": uri, "uriBaseId": "%SRCROOT%" },
+        "region": { "startLine": line.max(1) },
+    })
 }
 
 /// Code without a source in the repository is shown at the top of the campaign file.
@@ -159,16 +251,13 @@ fn location(source: &BuildSource, site: &Instruction) -> Value {
     let file = (paths.sources.get(&site.address)).or(site.file.as_ref().filter(is_relative));
     let name = source.file.rsplit(['/', '\\']).next().unwrap_or_default();
     let (file, line) = match file {
-        Some(file) => (file.as_str(), site.line.unwrap_or(1).max(1)),
+        Some(file) => (file.as_str(), site.line.unwrap_or(1)),
         None => (paths.campaign.as_deref().unwrap_or(name), 1),
     };
-    let uri = utf8_percent_encode(&file.replace('\\', "/"), IN_PATH).to_string();
+    let mut physical = line_in(file, line as usize);
+    physical["address"] = json!({ "absoluteAddress": site.address.0 });
     without_nulls(json!({
-        "physicalLocation": {
-            "artifactLocation": { "uri": uri, "uriBaseId": "%SRCROOT%" },
-            "region": { "startLine": line },
-            "address": { "absoluteAddress": site.address.0 },
-        },
+        "physicalLocation": physical,
         "logicalLocations": (site.function.as_ref())
             .map(|name| json!([{ "name": name, "kind": "function" }])),
         "message": message(&format!("{} at {}", site.disassembly, site.label())),

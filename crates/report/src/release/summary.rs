@@ -121,12 +121,7 @@ impl Run {
     pub fn of(stored: &Stored, number: usize, folder: String, origin: &Path) -> Self {
         let sheet = Sheet::of(stored, None);
         let header = sheet.header;
-        let is_firmware = |input: &&InputFile| match stored {
-            Stored::Campaign(run) => (run.evidence.campaign.builds.iter()).any(|build| {
-                format!(" + {} + ", build.firmware).contains(&format!(" + {} + ", input.name))
-            }),
-            Stored::Bench(_) => ![".yaml", ".yml"].iter().any(|it| input.name.ends_with(it)),
-        };
+        let (firmware, _) = stored.firmware_and_setup();
         Self {
             number,
             kind: stored.kind(),
@@ -146,7 +141,7 @@ impl Run {
             host: header.host.clone(),
             git_commit: header.git_commit.clone(),
             ci: header.ci.clone(),
-            firmware: header.inputs.iter().filter(is_firmware).cloned().collect(),
+            firmware: firmware.into_iter().cloned().collect(),
             inputs: header.inputs.clone(),
             cases: sheet.cases,
         }
