@@ -131,6 +131,10 @@ impl World {
         self.terminal = Some(Terminal::at(&self.link));
     }
 
+    pub fn say(&mut self, bytes: &[u8]) {
+        self.to_say.extend(bytes);
+    }
+
     fn answers(&self) -> bool {
         match self.board {
             Board::Dead => false,

@@ -1,7 +1,10 @@
 //! The `bench` commands, through real pseudo-terminals and a relay on loopback.
 #![cfg(target_os = "linux")]
 
+#[path = "../common/exports.rs"]
+mod common;
 mod drivers;
+mod exports;
 mod fake;
 mod files;
 mod recovery;

@@ -12,6 +12,7 @@ use glitchwright_results::bench::{Record, RunStatus};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::{
+    common::{junit, validate},
     fake::Board,
     rig::{PING, RUN, Ran, Rig, cut, until},
 };
@@ -47,6 +48,7 @@ fn each_signal_restores_and_leaves_evidence() {
         assert!(!rig.world().is_off);
         let evidence = rig.evidence();
         assert_eq!(evidence["bench"]["interrupted"], name);
+        assert!(junit(&rig.path("out"), "//testcase[last()]/error").contains(name));
         assert_eq!(evidence["bench"]["tests"][1]["status"], "not_run");
         assert!(
             evidence["fault_injections"][0]["measured_duration_ms"]
@@ -65,6 +67,8 @@ fn the_guardian_restores_after_a_kill() {
     let evidence = rig.evidence();
     assert_eq!(evidence["bench"]["status"], "interrupted");
     assert_eq!(evidence["fault_injections"][0]["result"], "interrupted");
+    validate(&rig.path("out"));
+    assert!(junit(&rig.path("out"), "//testcase[last()]/error").contains("a kill"));
 }
 
 #[test]

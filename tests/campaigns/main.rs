@@ -1,17 +1,27 @@
 //! The command as users run it, on the stored cases and on firmware that each test builds.
 
 mod answers;
+mod baseline;
 mod builds;
 mod causes;
 mod command_line;
+#[path = "../common/exports.rs"]
+mod common;
 #[cfg(unix)]
 mod crosscheck;
+#[cfg(target_os = "linux")]
+mod debugger;
+mod exports;
+mod fixtures;
 mod hardware;
 mod images;
 mod init;
 mod lies;
+#[cfg(unix)]
+mod manual;
 mod models;
 mod pitfalls;
+mod release;
 mod remedies;
 mod reproducible;
 mod safety;

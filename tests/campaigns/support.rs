@@ -1,8 +1,9 @@
 use std::{
     collections::BTreeMap,
     fs,
+    io::{BufRead, BufReader},
     path::{Path, PathBuf},
-    process::Command,
+    process::{Child, Command, Stdio},
 };
 
 use serde_json::Value;
@@ -132,6 +133,38 @@ impl Ran {
             .into_iter()
             .map(|(faults, _)| faults)
             .collect()
+    }
+}
+
+/// A command that listens on loopback. It is ended when this is dropped.
+pub struct Server {
+    pub process: Child,
+    pub address: String,
+}
+
+impl Server {
+    pub fn start(arguments: &[&str]) -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_glitchwright"));
+        let mut process = command
+            .args(arguments)
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        let port = lines.find_map(|line| {
+            let line = line.unwrap();
+            let digits = line.split_once("127.0.0.1:")?.1.chars();
+            Some(String::from_iter(digits.take_while(char::is_ascii_digit)))
+        });
+        let address = format!("127.0.0.1:{}", port.unwrap());
+        Self { process, address }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
     }
 }
 

@@ -21,7 +21,21 @@ pub fn run_all(sh: &Shell) -> Result<()> {
     unicorn_runner::check(sh)?;
     cmd!(sh, "cargo test --workspace").run()?;
     pages::check(sh)?;
+    warn_of_absent_schemas(sh);
     Ok(())
+}
+
+/// The tests say so too, but their words have scrolled away by now.
+fn warn_of_absent_schemas(sh: &Shell) {
+    let folder = sh
+        .var("GLITCHWRIGHT_SCHEMAS")
+        .unwrap_or_else(|_| "../shared/schemas".to_owned());
+    if !sh.path_exists(&folder) {
+        eprintln!(
+            "NOT CHECKED: JUnit, CTRF and SARIF against their schemas, since {folder} is absent. \
+             See docs/ci.md."
+        );
+    }
 }
 
 fn lint_c(sh: &Shell) -> Result<()> {

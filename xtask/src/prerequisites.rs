@@ -49,6 +49,10 @@ pub const ALL: &[Tool] = &[
     tool(&["qemu-system-arm"], "qemu-system-arm"),
     tool(&["qemu-system-riscv32"], "qemu-system-misc"),
     tool(&["cppcheck"], "cppcheck"),
+    tool(&["gdb-multiarch"], "gdb-multiarch"),
+    tool(&["xmllint"], "libxml2-utils"),
+    tool(&["cmark-gfm"], "cmark-gfm"),
+    tool(&["jsonschema"], "python3-jsonschema"),
 ];
 
 /// Known by their files, since Slurm's commands look for a cluster even when asked for their version.
