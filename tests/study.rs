@@ -148,6 +148,22 @@ fn the_folder_is_enough_to_check_a_result_against_qemu() {
 }
 
 #[test]
+fn the_manual_s_script_checks_the_study_s_own_bypasses_against_qemu() {
+    let page = fs::read_to_string(repository("docs/study.md")).unwrap();
+    let script = page.split("```sh\n").nth(1).unwrap();
+    let script = script.split_once("```").unwrap().0;
+    let script = script
+        .replace("shuf -n 100", "sed -n '1p;$p'")
+        .replace("glitchwright", env!("CARGO_BIN_EXE_glitchwright"));
+    let mut shell = Command::new("sh");
+    let shell = shell.args(["-c", &script]).current_dir(&STUDY.ran.out);
+    let output = shell.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let said = String::from_utf8(output.stdout).unwrap();
+    assert_eq!(said.matches("Agreed on").count(), 2, "{said}");
+}
+
+#[test]
 fn enabling_a_mitigation_leaves_the_violations_less_its_share() {
     let mitigations = [
         ("closed_by_watchdog", &["timeout = 400"][..]),
@@ -222,7 +238,7 @@ fn a_nearer_horizon_can_show_a_break_but_never_that_a_build_holds() {
         .map(|row| (number(row, "order"), row["horizon"] == "200"));
     assert!(orders.eq([(1, false), (2, true), (3, true)]));
     assert!(
-        file("study.md").contains(" 2 to 3 |"),
+        file("study.md").contains(" 2 to 3 |") && file("study.md").contains(" ≥ 0 |"),
         "{}",
         file("study.md")
     );

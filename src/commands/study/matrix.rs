@@ -1,4 +1,7 @@
 //! The study's builds, and how many faults are tried on each.
+//!
+//! A build's fewest faults are known once every lower order is exhausted and one run breaks it. One
+//! fault breaks all but the mended verifiers, so those get every pair, and then triples.
 
 use std::path::Path;
 
@@ -28,9 +31,9 @@ const LONG_VECTORS: [&str; 2] = ["forged", "zero-tag"];
 const SHORT_VECTORS: [&str; 2] = ["rollback", "bad-magic"];
 
 pub const HIGHEST_ORDER: u32 = 3;
-/// Triples are tried up to this tick, which is past the last header check of the optimised builds.
-/// Under the default horizon they would number hundreds of millions for each build and vector.
-pub const TRIPLES_HORIZON: u32 = 300;
+/// The variant, level and CPU of the builds that get every triple on the short vectors. At `-O0`
+/// they would number up to a trillion for each vector.
+const ALL_TRIPLES: [[&str; 3]; 1] = [["mended", "O2", "cortex-m3"]];
 
 /// Every search of the study up to `most_faults`, from the `firmware/` below `folder`.
 pub fn load(folder: &Path, most_faults: u32) -> Result<(Vec<Label>, Vec<Plan>), LoadError> {
@@ -49,7 +52,8 @@ pub fn load(folder: &Path, most_faults: u32) -> Result<(Vec<Label>, Vec<Plan>), 
         for vector in &mut plan.vectors {
             vector.order = order(label, &vector.name).min(most_faults);
         }
-        let triples = (most_faults >= 3 && gets_triples(label)).then(|| triples(&plan, &name));
+        let horizon = early_triples(label).filter(|_| most_faults >= 3);
+        let triples = horizon.map(|horizon| triples(&plan, &name, horizon));
         plan.build = Some(name);
         searches.extend([plan].into_iter().chain(triples).map(|plan| (label, plan)));
     }
@@ -60,25 +64,32 @@ pub fn load(folder: &Path, most_faults: u32) -> Result<(Vec<Label>, Vec<Plan>), 
 fn order(label: Label, vector: &str) -> u32 {
     match (label.variant, label.level, vector) {
         _ if label.lacks().is_some() => 1,
+        _ if SHORT_VECTORS.contains(&vector) && gets_all_triples(label) => 3,
         _ if SHORT_VECTORS.contains(&vector) => 2,
         ("hardened", "O2", "forged") => 2,
-        ("mended", "O2", _) if LONG_VECTORS.contains(&vector) => 2,
+        ("mended", ..) if LONG_VECTORS.contains(&vector) => 2,
         _ => 1,
     }
 }
 
-fn gets_triples(label: Label) -> bool {
-    label.target == SECURE_BOOT
-        && matches!(label.variant, "hardened" | "mended")
-        && label.level != "O0"
+fn gets_all_triples(label: Label) -> bool {
+    ALL_TRIPLES.contains(&[label.variant, label.level, label.cpu])
+}
+
+/// For the other mended verifiers, a tick just past their last header check. The triples before it
+/// are enough to find one that breaks the build.
+fn early_triples(label: Label) -> Option<u32> {
+    let is_mended = (label.target, label.variant) == (SECURE_BOOT, "mended");
+    let horizon = if label.level == "O0" { 500 } else { 300 };
+    (is_mended && !gets_all_triples(label)).then_some(horizon)
 }
 
 /// A search of its own, since a horizon holds for every order. The valid image stays in it as the
 /// control that shows that a boot is possible, and sets the limit on a run's length.
-fn triples(plan: &Plan, name: &str) -> Plan {
+fn triples(plan: &Plan, name: &str, horizon: u32) -> Plan {
     let mut plan = plan.clone();
-    plan.build = Some(format!("{name}-first-{TRIPLES_HORIZON}-ticks"));
-    plan.faults.horizon = Some(TRIPLES_HORIZON);
+    plan.build = Some(format!("{name}-first-{horizon}-ticks"));
+    plan.faults.horizon = Some(horizon);
     plan.vectors
         .retain(|vector| !LONG_VECTORS.contains(&vector.name.as_str()));
     for vector in &mut plan.vectors {
@@ -104,14 +115,20 @@ mod tests {
     }
 
     #[test]
-    fn each_cpu_gets_long_pairs_and_short_triples_unless_the_order_is_capped() {
-        for cpu in CPUS {
-            let hardened = format!("secure-boot-hardened-O2-{cpu}");
-            assert!(searched(2, "forged", 2).contains(&hardened));
-            assert!(searched(2, "zero-tag", 2).contains(&format!("secure-boot-mended-O2-{cpu}")));
-            for vector in SHORT_VECTORS {
-                assert!(searched(3, vector, 3).contains(&format!("{hardened}-first-300-ticks")));
+    fn each_mended_build_gets_every_pair_and_triples_unless_the_order_is_capped() {
+        let pairs = LONG_VECTORS.map(|vector| searched(2, vector, 2));
+        let triples = SHORT_VECTORS.map(|vector| searched(3, vector, 3));
+        for (level, cpu) in iproduct!(LEVELS, CPUS) {
+            let mended = format!("secure-boot-mended-{level}-{cpu}");
+            assert!(pairs[0].contains(&format!("secure-boot-hardened-O2-{cpu}")));
+            assert!(pairs.iter().all(|builds| builds.contains(&mended)));
+            for builds in &triples {
+                let own = builds.iter().filter(|build| build.starts_with(&mended));
+                assert_eq!(own.count(), 1, "{mended}");
             }
+        }
+        for (builds, build) in iproduct!(&triples, ALL_TRIPLES) {
+            assert!(builds.contains(&format!("secure-boot-{}", build.join("-"))));
         }
         assert!(searched(2, "rollback", 3).is_empty());
         assert!(searched(1, "forged", 2).is_empty());

@@ -40,11 +40,8 @@ impl Study {
             labels.iter().dedup().count(),
             CostByOrder(&session.estimate())
         ));
-        if self.order >= 3 {
-            console::show(format_args!(
-                "Triples strike in the first {} ticks. For single faults alone, use --order 1.\n",
-                matrix::TRIPLES_HORIZON
-            ));
+        if self.order > 1 {
+            console::show("For single faults alone, use --order 1.\n");
         }
 
         let (results, evidence) = &session.run(&self.out, &folder)?;

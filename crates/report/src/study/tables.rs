@@ -52,10 +52,13 @@ impl<'a> Study<'a> {
             _ => format!("{vector} ×{order}"),
         });
         let row = |entry: &Entry<'_>| {
-            let counts = columns.iter().map(|(order, vector)| {
-                let pass = entry.pass(vector, *order);
-                pass.map_or(NOT_RUN.to_owned(), bypass_count)
-            });
+            let counts = columns
+                .iter()
+                .map(|(order, vector)| match entry.pass(vector, *order) {
+                    Some(pass) if pass.horizon == entry.build.horizon => bypass_count(pass),
+                    Some(early) => format!("≥ {}", bypass_count(early)),
+                    None => NOT_RUN.to_owned(),
+                });
             let fewest = match entry.fewest_faults() {
                 (least, Some(most)) if least == most => most.to_string(),
                 (least, Some(most)) => format!("{least} to {most}"),
@@ -67,8 +70,8 @@ impl<'a> Study<'a> {
             title: "Secure boot: bypasses",
             note: "Runs that boot a bad image, with one fault and, under ×2 and ×3, with two and \
                 three. In brackets: further runs that reach `boot_image` with no verdict recorded. \
-                A dash: not run. The fewest faults that break a build are a range where the orders \
-                that were run leave it open.",
+                A dash: not run. After ≥, only the first ticks were struck. The fewest faults that \
+                break a build are a range where the orders that were run leave it open.",
             header: header(["build", "cpu"], titles.chain(["fewest faults".to_owned()])),
             rows: self.secure().map(row).collect(),
             text_columns: 2,
