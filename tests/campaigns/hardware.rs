@@ -276,3 +276,19 @@ fn a_stub_for_a_function_that_was_inlined_is_pointed_out() {
         assert!(!ran.mentions("stub at called"));
     }
 }
+
+#[test]
+fn a_register_that_changes_at_each_read_can_be_neither_written_nor_judged() {
+    let firmware = Firmware::build(
+        "cortex-m3",
+        "INPUT uint32_t input; int main(void) { reject(); }",
+    );
+    let written = VECTORS.replace("u32 = 1 }", "u32 = 1 }, { at = 0x40000001, u8 = 1 }");
+    let compared = format!("[oracle]\noutputs = [{{ at = 0x40000000, size = 4 }}]\n{VECTORS}");
+    for (behaviour, rest) in [("cycle = [1, 2]", written), ("random = 1", compared)] {
+        let input = format!("[inputs]\nit = {{ at = 0x40000000, {behaviour} }}\n");
+        run(&firmware.campaign(&(input + &rest)), "")
+            .exits(2)
+            .says("covers the register at 0x40000000");
+    }
+}

@@ -24,7 +24,7 @@ mod vectors;
 
 use std::{io, path::Path, sync::Arc};
 
-use glitchwright_cpu::{Access, Cpu, Region, Setup};
+use glitchwright_cpu::{Access, Behaviour, Cpu, Region, Setup};
 use itertools::Itertools;
 use miette::NamedSource;
 
@@ -152,10 +152,17 @@ fn check(
     });
     let visible = regions.iter().copied().chain(registers);
     let visible = visible.chain(hardware.peripherals.regions()).collect_vec();
+    let changing = (hardware.inputs.iter()).filter(|input| {
+        matches!(
+            input.behaviour,
+            Behaviour::Sequence { .. } | Behaviour::Random(_)
+        )
+    });
     let places = Places {
         firmware: &firmware,
         cpu,
         regions: &visible,
+        changing: &changing.map(|input| input.address).collect_vec(),
     };
     target::check_mapped(target, &places, reset)?;
     let faults = faults::check(&file.faults, &places)?;

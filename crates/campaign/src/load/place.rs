@@ -35,6 +35,8 @@ pub(super) struct Places<'a> {
     pub firmware: &'a Firmware,
     pub cpu: Cpu,
     pub regions: &'a [Region],
+    /// The registers that give another value at each read, and so hold none.
+    pub changing: &'a [u32],
 }
 
 pub(super) fn resolve(firmware: &Firmware, value: &Spanned<&Scalar>) -> Checked<Place> {
@@ -279,6 +281,10 @@ impl Places<'_> {
         span: Range<usize>,
     ) -> Checked<()> {
         let mut address = u64::from(start);
+        let bytes = address & !3..address + size as u64;
+        if let Some(&register) = self.changing.iter().find(|&&it| bytes.contains(&it.into())) {
+            return Err(Problem::ChangingRegister { what, register }.at(span));
+        }
         while address < u64::from(start) + size as u64 {
             let Some(region) = u32::try_from(address)
                 .ok()

@@ -150,6 +150,9 @@ pub enum Problem {
         address: u64,
         map: String,
     },
+    #[error("{what} covers the register at {register:#010x}, which has another value at each read")]
+    #[diagnostic(help("choose another place, or declare that register with `value` or `stored`"))]
+    ChangingRegister { what: &'static str, register: u32 },
     #[error("{what} is at {address:#010x}, which is not executable memory")]
     #[diagnostic(help(
         "name a place in the code, or put `x` in its region's `access`; the map is {map}"
