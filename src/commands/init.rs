@@ -54,6 +54,9 @@ enum InitError {
     #[error("{} is the firmware itself", .0.display())]
     #[diagnostic(help("name the campaign file with --out"))]
     IsInput(PathBuf),
+    #[error("{} is a folder", .0.display())]
+    #[diagnostic(help("name the file in it"))]
+    IsFolder(PathBuf),
     #[error("cannot use {}: {}", .0.display(), .1)]
     #[diagnostic(help("check the path, and that its folder exists"))]
     Unusable(PathBuf, io::Error),
@@ -120,6 +123,9 @@ fn relative(file: &Path, campaign: &Path) -> Result<String, InitError> {
     let folder = |path: &Path| real(Path::new(".").join(path).parent().unwrap_or(path));
     if Some(real(file)?) == campaign.canonicalize().ok() {
         return Err(InitError::IsInput(campaign.to_owned()));
+    }
+    if file.is_dir() {
+        return Err(InitError::IsFolder(file.to_owned()));
     }
     let file = folder(file)?.join(file.file_name().unwrap_or_default());
     let path = pathdiff::diff_paths(&file, folder(campaign)?).unwrap_or(file);

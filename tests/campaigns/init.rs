@@ -39,6 +39,20 @@ fn the_stored_cases_need_only_their_input_files() {
 }
 
 #[test]
+fn what_is_no_firmware_is_refused_with_a_remedy() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let source = write(&folder.path().join("main.c"), "int main(void);");
+    for (input, words) in [
+        (source.as_str(), "init --address"),
+        (folder.path().to_str().unwrap(), "is a folder"),
+    ] {
+        let (ran, text) = drafted(input, "");
+        ran.exits(2).says(words);
+        assert_eq!(text, "");
+    }
+}
+
+#[test]
 fn no_file_is_replaced_unasked() {
     let (folder, campaign) = edited_case("pin-m0-Os", |_| "mine".to_owned());
     let elf = folder.path().join("pin-m0-Os.elf");
@@ -111,7 +125,7 @@ fn a_panic_is_a_stop_even_if_unused_vectors_are_aliases_of_it() {
         void panic_handler(void) { for (;;) {} }
         void NMI_Handler(void) __attribute__((weak, alias("panic_handler")));
         void UART_IRQHandler(void) __attribute__((weak, alias("panic_handler")));
-        void Error_Handler(void) { for (;;) {} }
+        void Error_Handler(void) { for (;;) *(volatile int *)0x40000000 ^= 1; }
         int main(void) { reject(); }"#;
     let firmware = Firmware::build("cortex-m3", source);
     let (_, text) = drafted(

@@ -75,6 +75,40 @@ fn unmapped_peripherals_and_waits_are_got_past_one_by_one() {
 }
 
 #[test]
+fn waits_that_share_a_function_and_time_out_into_a_blinking_loop_are_got_past() {
+    let source = "
+        __attribute__((noipa)) void blink(void) { for (;;) R32(0x40000800) ^= 1; }
+        __attribute__((noipa)) void await(uint32_t mask, uint32_t value) {
+            for (int left = 500; (R32(0x40000000) & mask) != value;) if (!--left) blink();
+        }
+        int main(void) {
+            await(2, 2); await(8, 0); await(8, 8); await(0x30, 0x20);
+            if (input) accept();
+            reject();
+        }";
+    for cpu in CPUS {
+        let firmware = Firmware::build(cpu, &[REGISTER_MACROS, source].concat());
+        let limited = format!("[faults]\nmax_instructions = 200000\n{VECTORS}");
+        let (messages, text) = follow_advice(&firmware.campaign(&limited));
+        assert!(messages[1].mentions("in blink") && messages[1].mentions("in await"));
+        assert!(
+            text.contains("cycle = [") && !text.contains("[stubs]"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_chip_s_own_csr_is_patched_out() {
+    let start = r#"uint32_t it = 7;
+        __asm__ volatile(".option arch, +zicsr\ncsrwi 0x7c1, 0; csrr %0, 0x804" : "+r"(it));
+        if (it) reject();"#;
+    let (messages, text) = follow_advice(&starting_with("rv32i", start).campaign(VECTORS));
+    assert_eq!(messages.len(), 2, "{text}");
+    assert!(messages[0].mentions("CSR 0x7c1"));
+}
+
+#[test]
 fn an_svd_file_gives_the_advice_its_names() {
     let firmware = starting_with("cortex-m4", CLOCKS);
     let (messages, text) = follow_advice(&with_svd(firmware.campaign(VECTORS)));

@@ -13,7 +13,7 @@ use super::{BuiltFor, Firmware, Section, Symbols, attributes::ArmArchitecture, r
 pub enum ImageError {
     #[error("is not an ELF, Intel HEX, S-record or UF2 file")]
     #[diagnostic(help(
-        "if it is a raw binary, say where it is loaded, as in `address = 0x08000000`"
+        "if it is a raw binary, say where it is loaded, as in `address = 0x08000000` or `init --address`"
     ))]
     NoAddress,
     #[error("has no valid record on line {line}: {flaw}")]
@@ -44,10 +44,14 @@ pub enum ImageError {
     #[diagnostic(help("check its address"))]
     Wraps(u32),
     #[error("does not say which CPU it is for")]
-    #[diagnostic(help("name one, as in `cpu = \"cortex-m4\"`, or name its ELF file as `symbols`"))]
+    #[diagnostic(help(
+        "name one, as in `cpu = \"cortex-m4\"` or `init --cpu`, or name its ELF file as `symbols`"
+    ))]
     NoCpu,
     #[error("does not say where it starts")]
-    #[diagnostic(help("give the address of its first instruction, as in `entry = 0x80000000`"))]
+    #[diagnostic(help(
+        "give the address of its first instruction, as in `entry = 0x80000000` or `init --entry`"
+    ))]
     NoEntry,
     #[error("does not hold the code of its `symbols`: `{function}` differs at {address:#010x}")]
     #[diagnostic(help("check `address`, and that both files come from the same build"))]

@@ -14,6 +14,8 @@ use crate::{
 
 /// A loop is proven after a few turns. It is followed this much further to see what it reads.
 const LOOPING_TICKS: u32 = 100_000;
+/// An error handler may blink for ever, but it has no more instructions than this.
+const ERROR_HANDLER: usize = 300;
 
 pub(super) struct Explanation {
     pub failure: String,
@@ -63,8 +65,11 @@ impl Explanation {
         }
         machine.power_on();
         let until = (ticks + LOOPING_TICKS).min(WATCHED_TICKS);
-        // A wait that was over long before the end is not to blame for it.
-        let is_recent = |wait: &Wait| wait.last + LOOPING_TICKS >= ticks.min(until);
+        // A wait is not to blame if the firmware went on long and far after it.
+        let is_recent = |wait: &Wait| {
+            wait.last + LOOPING_TICKS >= ticks.min(until)
+                || !matches!(end, End::Stop(_)) && wait.sequel <= ERROR_HANDLER
+        };
         if let Some(wait) = Wait::find(plan, machine, until).filter(is_recent) {
             explanation.blame(plan, vector, machine, wait);
         }

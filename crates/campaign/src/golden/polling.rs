@@ -27,20 +27,27 @@ pub(super) struct Wait {
     pub reads: u32,
     first: u32,
     pub last: u32,
+    /// How many different instructions had run when it began. That tells apart the waits which
+    /// share a function.
+    progress: usize,
+    /// How many ran for the first time after it.
+    pub sequel: usize,
 }
 
 impl Wait {
     /// The last wait before tick `until`. `machine` is at power-on.
     pub fn find(plan: &Plan, machine: &mut Machine<'_>, until: u32) -> Option<Self> {
         let declared = plan.hardware.registers();
-        let (mut open, mut found) = (FxHashMap::<_, Self>::default(), None);
+        let (mut open, mut found) = (FxHashMap::<_, Self>::default(), None::<Self>);
+        let (mut seen, mut seen_by_its_end) = (FxHashSet::default(), 0);
         while machine.arrive().is_ok() && machine.tick() < until {
             let (pc, tick) = (machine.pc(), machine.tick());
             let stack = stack_pointer(machine, plan.setup.cpu);
+            seen.insert(pc);
             let stepped = machine.step_watching(&mut |read| {
                 let address = read.address;
-                let is_declared = declared.iter().any(|it| it.address == address & !3);
-                if !is_declared && !plan.is_peripheral(address, stack) {
+                let register = declared.iter().find(|it| it.address == address & !3);
+                if register.is_none() && !plan.is_peripheral(address, stack) {
                     return;
                 }
                 if read.is_write {
@@ -53,21 +60,31 @@ impl Wait {
                     reads: 0,
                     first: tick,
                     last: tick,
+                    progress: seen.len(),
+                    sequel: 0,
                 };
                 let wait = open.entry(pc).or_insert(fresh);
-                if wait.read.address != address || wait.read.value != read.value {
+                let cycles = register.is_some_and(|it| {
+                    matches!(it.behaviour, Behaviour::Sequence { repeats: true, .. })
+                });
+                let is_getting_on = wait.reads < FEWEST_READS && wait.progress != fresh.progress;
+                if wait.read.address != address
+                    || wait.read.value != read.value && !cycles
+                    || is_getting_on
+                {
                     *wait = fresh;
                 }
                 (wait.reads, wait.last) = (wait.reads + 1, tick);
                 if wait.reads >= FEWEST_READS {
-                    found = Some(*wait);
+                    (found, seen_by_its_end) = (Some(*wait), seen.len());
                 }
             });
             if stepped.is_err() {
                 break;
             }
         }
-        found
+        let sequel = seen.len() - seen_by_its_end;
+        found.map(|wait| Self { sequel, ..wait })
     }
 
     pub fn word(&self) -> u32 {
@@ -78,14 +95,7 @@ impl Wait {
     pub fn solve(&self, plan: &Plan, vector: &Vector) -> Option<Behaviour> {
         let mut harness = harness(plan, vector);
         let (old, new, beyond) = self.releasing_value(plan, vector, &harness)?;
-        let mut declared = harness.devices.registers.iter();
-        let mut values = match declared.find(|it| it.address == self.word()) {
-            Some(DeviceRegister {
-                behaviour: Behaviour::Sequence { values, .. },
-                ..
-            }) => values.clone(),
-            _ => vec![old],
-        };
+        let mut values = self.sequence(&harness).unwrap_or(&[old]).to_vec();
         values.push(new);
         let repeats = true;
         // An earlier wait may need the old value, and then the register must go through both.
@@ -98,6 +108,15 @@ impl Wait {
             self.declare(&mut harness, behaviour.clone());
             self.is_passed(plan, &harness, &beyond)
         })
+    }
+
+    /// The register's values, if it is declared with several.
+    fn sequence<'h>(&self, harness: &'h Harness) -> Option<&'h [u32]> {
+        let mut declared = harness.devices.registers.iter();
+        match &declared.find(|it| it.address == self.word())?.behaviour {
+            Behaviour::Sequence { values, .. } => Some(values),
+            _ => None,
+        }
     }
 
     fn declare(&self, harness: &mut Harness, behaviour: Behaviour) {
@@ -121,7 +140,10 @@ impl Wait {
         machine.run_to(self.first).ok()?;
         let (shift, width) = (8 * (self.read.address & 3), 8 * self.read.size);
         let mask = u32::MAX >> (32 - width) << shift;
-        let around = u32::from_le_bytes(machine.read(self.word(), 4)?.try_into().ok()?);
+        let around = match self.sequence(harness) {
+            Some(values) => values[0],
+            None => u32::from_le_bytes(machine.read(self.word(), 4)?.try_into().ok()?),
+        };
         let old = around & !mask | self.read.value << shift;
         let held = crate::describe::registers(&machine, plan.setup.cpu);
         let start = machine.snapshot();
@@ -187,7 +209,8 @@ impl Wait {
         let wait = Self::find(plan, &mut machine, until);
         machine.power_on();
         // A wait further on is the next thing to mend.
-        let is_held = wait.is_some_and(|wait| wait.word() == self.word() && wait.pc == self.pc);
+        let is_held =
+            wait.is_some_and(|wait| wait.word() == self.word() && wait.progress <= self.progress);
         !is_held && !visits(&mut machine, until).is_disjoint(beyond)
     }
 

@@ -29,6 +29,14 @@ fn named_symbol(plan: &Plan, address: u32) -> Option<&Symbol> {
         .filter(|it| symbols.named(it.name()).len() == 1)
 }
 
+/// By a symbol if it can be, so that it lasts through a rebuild.
+fn code_place(plan: &Plan, pc: u32) -> String {
+    match named_symbol(plan, pc) {
+        Some(_) => quoted(&plan.firmware.place(pc)),
+        None => format!("{pc:#010x}"),
+    }
+}
+
 pub(super) fn other_stop(name: &str) -> String {
     format!(
         "check the vector's input; `glitchwright trace` shows the way here. If this is where it \
@@ -50,10 +58,7 @@ pub(super) fn no_stop(plan: &Plan, pc: u32) -> String {
         )
     });
     let name = names.into_iter().find(is_free).unwrap_or_default();
-    let place = match named_symbol(plan, pc) {
-        Some(_) => quoted(&plan.firmware.place(pc)),
-        None => format!("{pc:#010x}"),
-    };
+    let place = code_place(plan, pc);
     format!(
         "if it waits for an interrupt, put the function under `[stubs]`; if the run is meant to \
          end there, add this stop, and have the vector `expect` it:\n[stops.{name}]\nat = {place}"
@@ -149,14 +154,34 @@ pub(super) fn crash(plan: &Plan, machine: &Machine<'_>, fault: RaisedFault) -> S
                 "that is a semihosting call; allow it under `[console]`:\n{table}semihosting = true"
             )
         }
-        (_, FaultKind::Undefined) => format!(
-            "a {} has no such instruction; check `target.cpu` against the compiler's flags",
-            plan.setup.cpu
-        ),
+        (_, FaultKind::Undefined) => vendor_csr(plan, machine, fault.pc).unwrap_or_else(|| {
+            format!(
+                "a {} has no such instruction; check `target.cpu` against the compiler's flags",
+                plan.setup.cpu
+            )
+        }),
         _ => "check that the firmware runs on the chip with this input, and that `target.cpu` and \
               the memory map are the chip's"
             .to_owned(),
     }
+}
+
+/// Start-up code for RV32 sets the CSRs of its own chip, or those of other privilege modes.
+fn vendor_csr(plan: &Plan, machine: &Machine<'_>, pc: u32) -> Option<String> {
+    const SYSTEM: u32 = 0x73;
+    const ADDI: u32 = 0x13;
+    const RD: u32 = 0x1f << 7;
+    let word = u32::from_le_bytes(machine.read(pc, 4)?.try_into().ok()?);
+    let is_access = word & 0x7f == SYSTEM && word >> 12 & 3 != 0;
+    (is_access && matches!(plan.setup.cpu, Cpu::RiscV(_))).then(|| {
+        format!(
+            "the CSR {:#x} is not modelled; if it may read as zero and ignore writes here, add:\n\
+             [[patch]]\nat = {}\nu32 = {:#010x}",
+            word >> 20,
+            code_place(plan, pc),
+            word & RD | ADDI
+        )
+    })
 }
 
 fn memory(plan: &Plan, address: u32, needed: char) -> String {

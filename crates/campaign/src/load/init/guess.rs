@@ -26,8 +26,8 @@ const ROLES: [(Role, &str, &str); 5] = [
     ),
     (
         Role::Panic,
-        "panic abort assert_func stack_chk_fail rust_begin_unwind",
-        "fatal assert error_handler",
+        "panic abort assert_func stack_chk_fail rust_begin_unwind error_handler",
+        "fatal assert",
     ),
     (
         Role::FaultHandler,

@@ -119,7 +119,9 @@ fn stops(firmware: &Firmware, guesses: &[Stop]) -> (String, Vec<&'static str>) {
         names.push(name);
     }
     if !matches!(names.first(), Some(&("accept" | "reject" | "halt"))) {
-        text += "done = \"FILL IN\"  # the function or address at which the firmware has decided\n";
+        text += "done = \"FILL IN\"  # the function or address at which the firmware has decided\n\
+                 #   or: { loop = true }, for any loop that does nothing\n\
+                 #   or: { text = \"image OK\" }, with the UART's transmit register as `uart` under [console]\n";
         names.insert(0, "done");
     }
     if of(Role::FaultHandler).next().is_some() {
