@@ -21,7 +21,7 @@ const onPage = (folder, check, options) => visit(browser, pageOf(folder), check,
 const count = (number) => number.toLocaleString("en-US");
 
 /**
- * A stored case with more lines at the end of its campaign file.
+ * The PIN check with other faults.
  * @param {string} name
  * @param {string} faults What replaces its `[faults]` table.
  */
@@ -54,12 +54,12 @@ test("the selectors and the table of builds choose what is shown", () => {
   writeFileSync(file, readFileSync(file, "utf8").replace(/^firmware = .*/m, "") + builds.join(""));
   return onPage(store("builds", "run", file), async (page) => {
     const title = () => shown(page, ".title").textContent();
-    assert.match(String(await title()), /^forged must not reach accept.*first on cortex-m0/);
+    assert.match(String(await title()), /“forged” must not reach “accept”.*first on cortex-m0/);
     await page.locator("#vector").selectOption("valid");
     await page.locator("#build").selectOption("second");
-    assert.match(String(await title()), /^valid forbids nothing.*second on/);
+    assert.match(String(await title()), /“valid” forbids nothing.*second on/);
     await page.reload();
-    assert.match(String(await title()), /^valid .*second/);
+    assert.match(String(await title()), /“valid” .*second/);
     await page.locator("#builds tbody a").first().click();
     await shown(page, ".title").getByText("first on").waitFor();
     assert.equal(await page.locator("#vector").inputValue(), "forged");
@@ -80,7 +80,7 @@ test("dragging, a function's name and the buttons zoom, down to single ticks", (
     await shown(page, ".call").filter({ hasText: "compute_tag" }).click();
     const [start, end] = await ticksInView(page);
     const traced = glitchwright("trace", "demo/firmware/secure-boot/cortex-m3.toml", "--vector", "forged");
-    assert.match(traced, new RegExp(`${count(start)}\\D+${count(end)}\\D.*compute_tag`));
+    assert.match(traced, new RegExp(` ${start}-${end} +compute_tag`));
     await page.getByRole("button", { name: "Single ticks" }).click();
     assert.match(await shown(page, ".range").innerText(), /single ticks$/);
   }));
@@ -107,8 +107,8 @@ test("each cell has the outcome of its run, and a click tells what replay does",
       const [, address, disassembly] = (await shown(page, ".disassembly .struck").innerText()).match(/\s(\w+) (.*)/) ?? [];
       assert.ok(replayed.includes(address) && replayed.includes(disassembly), replayed);
       if (outcome === "OK" || outcome === "HANG") continue;
-      const ending = (await shown(page, ".ending").innerText()).match(/tick ([\d,]+)/)?.[1];
-      assert.match(replayed, new RegExp(`\\b${ending}\\b`));
+      const ending = (await shown(page, ".ending").innerText()).match(/tick (\d+)/)?.[1];
+      assert.match(replayed, new RegExp(`vector .forged. ends at tick ${ending}\\b`));
     }
   });
 });
@@ -123,7 +123,7 @@ test("a finding shows its source line, and where its run leaves the golden one",
     assert.equal(line.trim(), source[finding.instructions[0].line - 1].trim());
     const replayed = glitchwright("replay", storedCase("pin-m0-Os"), "--vector", "forged", "--faults", finding.example);
     const departure = await shown(page, ".path tr:has-text('leaves the golden run') + tr td").first().innerText();
-    assert.match(replayed, new RegExp(`golden run at tick ${departure}\\b`));
+    assert.match(replayed, new RegExp(`leaves the golden one after\\s+${Number(departure) - 1} `));
   }));
 
 test("the map of pairs holds every exploitable pair", () =>
@@ -136,11 +136,11 @@ test("the map of pairs holds every exploitable pair", () =>
     assert.ok(pairs.includes(command.split(" ").at(-1) ?? ""), command);
   }));
 
-test("a row for several registers gives a fault that works", () => {
-  const folder = store("registers", "run", variedPin("registers", '[faults]\nskip = []\nreg = ["flip"]'), "--vector", "forged");
+test("a row for several bits gives a fault that works", () => {
+  const folder = store("bits", "run", variedPin("bits", '[faults]\ninsn = ["flip"]'), "--vector", "forged");
   const works = readRuns(folder, "exploitable.csv").map(([, faults]) => faults);
   return onPage(folder, async (page) => {
-    await page.mouse.click(...(await placeOf(page, "reg:flip", Number(works.at(-1)?.split("@")[1]))));
+    await page.mouse.click(...(await placeOf(page, "insn:flip", Number(works.at(-1)?.split("@")[1]))));
     assert.ok(works.includes(await shown(page, ".subject code").innerText()));
   });
 });
@@ -150,6 +150,18 @@ test("a shard with nothing exploitable is no pass", () =>
     assert.match(String(await page.locator("h1.doubtful").textContent()), /^Nothing exploitable/);
     assert.match(await page.locator("header").innerText(), /only part of a campaign: shard 1 of 200/);
   }));
+
+test("nothing exploitable is a pass only where the campaign has no warning", async () => {
+  const file = variedPin("early", "[scope]\nticks = [{ from = 0, to = 5 }]");
+  await onPage(store("early", "run", file), async (page) => {
+    assert.match(await page.locator("h1.good").innerText(), /^Nothing exploitable in 40 runs within the scope$/);
+    assert.match(await shown(page, ".scope").innerText(), /5 of 118/);
+  });
+  writeFileSync(file, readFileSync(file, "utf8").replace(/\[\[vector]]\nname = "valid"[^]*?\n\n/, ""));
+  await onPage(store("warned", "run", file), async (page) => {
+    assert.match(await page.locator("header:has(h1.doubtful)").innerText(), /Warning: no golden run reaches the forbidden stop/);
+  });
+});
 
 test("a run that was stopped before its first vector is no pass", () => {
   const folder = store("stopped", "run", storedCase("pin-m0-Os"), "--order", "1");

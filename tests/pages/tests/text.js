@@ -57,8 +57,9 @@ function campaign() {
 
 /** The console firmware, which answers an unknown command with such bytes. */
 function bench() {
-  const answer = Buffer.from('</script><u>"\x1b\xff', "latin1");
-  patch(path.join(ROOT, "firmware/console/images/robust-O2-cortex-m3.elf"), "console.elf", "unknown command", answer);
+  const answer = Buffer.from('</script><u>\x1b\xff', "latin1");
+  // The compiler has put the first letter into an instruction.
+  patch(path.join(ROOT, "firmware/console/images/robust-O2-cortex-m3.elf"), "console.elf", "nknown command", answer);
   const name = MARKUP + CONTROLS;
   const recovery = { type: "uart", transport: "console", send: "\nPING\n", expect_contains: "PONG", within_ms: 30_000, watchdog_contains: name };
   const steps = [
@@ -120,7 +121,7 @@ test("on the page of a bench run", () =>
       ["#tests .name", MARKUP + CONTROLS_SHOWN],
       [".steps", "</script>"],
       [".fault .sent td:last-child", `${MARKUP}${CONTROLS_SHOWN}\\xff`],
-      [".fault .received td:last-child", '</script><u>"\\u{1b}\\xff'],
+      [".fault .received td:last-child", "</script><u>\\u{1b}\\xff"],
     ]),
   ));
 
@@ -145,7 +146,7 @@ test("on the dashboard, with such a folder and such a search", async () => {
     await page.getByRole("button", { name: "Filter" }).click();
     await page.getByText("Show all").waitFor();
     assert.equal(await page.locator("input").inputValue(), FILE);
-    await holds(page, [["h1", "1 of 3 runs"]]);
+    await holds(page, [["h1", "2 of 3 runs"]]);
     await page.locator("#runs a").click();
     await page.locator(".timeline").waitFor();
   }).finally(stop);

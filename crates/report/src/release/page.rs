@@ -174,7 +174,7 @@ fn results(test: &Test) -> Markup {
                     @if test.passed_after_failing { span.mark { "passed after failing" } }
                 }
             }
-            td.test { a href=(format!("#run-{}", result.run)) { (result.run) } }
+            td.test data-label="run" { a href=(format!("#run-{}", result.run)) { (result.run) } }
             td { (status(result.verdict)) }
             td {
                 @if result.verdict != Verdict::Passed { p {

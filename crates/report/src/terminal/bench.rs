@@ -11,7 +11,7 @@ use super::{
     style::{BAD, BOLD, DIM, GOOD, Inert, WARNING, paint},
     wrapped,
 };
-use crate::folder::EVIDENCE;
+use crate::folder::{EVIDENCE, PAGE};
 
 const INDENT: &str = "        ";
 const OUTPUT_LINES: usize = 10;
@@ -200,8 +200,9 @@ impl fmt::Display for BenchConclusion<'_> {
         }
         writeln!(
             f,
-            "Evidence: {}",
-            Inert(self.folder.join(EVIDENCE).to_string_lossy())
+            "Evidence: {}\nThe report is {}",
+            Inert(self.folder.join(EVIDENCE).to_string_lossy()),
+            Inert(self.folder.join(PAGE).to_string_lossy())
         )
     }
 }

@@ -148,6 +148,8 @@ impl Conclusion<'_> {
             "{seconds:.2} s {means} ({engine}). Made {checked} again from reset, and all agree."
         )?;
         writeln!(f, "Results are in {}", Inert(self.folder.to_string_lossy()))?;
+        let page = self.folder.join(crate::folder::PAGE);
+        writeln!(f, "The report is {}", Inert(page.to_string_lossy()))?;
         writeln!(f, "\n{}", paint(DIM, wrapped("", CAVEAT)))
     }
 

@@ -56,17 +56,18 @@ pub(super) fn summary(record: &Record) -> Markup {
             h2 { "Faults" }
             .scroll { table.wide {
                 thead { tr {
-                    th { "Result" } th { "Fault" } th { "Target" } th { "Asked for" }
+                    th { "Result" } th { "Fault" } th { "Test" } th { "Target" } th { "Asked for" }
                     th.number { "Lasted" } th.number { "Answered after" } th.number { "Probes" }
                 } }
                 tbody { @for (index, fault) in record.fault_injections.iter().enumerate() { tr {
                     td { (result(fault)) }
                     th.unbroken { a href={ "#fault-" (index) } { (index + 1) ". " (kind(fault)) } }
+                    td.name.faint { (text(&record.bench.tests[fault.test].name)) }
                     td { (text(&fault.target)) }
                     td.why { (parameters(fault)) }
-                    td.number { (time(fault.measured_duration_ms)) }
-                    td.number { (time(fault.recovery.time_ms)) }
-                    td.number { (fault.recovery.probes) }
+                    td.number data-label="lasted" { (time(fault.measured_duration_ms)) }
+                    td.number data-label="answered after" { (time(fault.recovery.time_ms)) }
+                    td.number data-label="probes" { (fault.recovery.probes) }
                 } } }
             } }
         } }

@@ -68,7 +68,7 @@ pub(super) fn section(record: &Record, index: usize, room: &Room) -> Markup {
             @if !test.steps.is_empty() { .scroll { table.wide.steps {
                 thead { tr { th.number { "Line" } th { "Step" } th { "Result" } th.number { "Time" } } }
                 tbody { @for step in &test.steps { tr {
-                    td.number.faint { (step.line) }
+                    td.number.faint data-label="line" { (step.line) }
                     td {
                         (text(&step.description))
                         @if let Some(output) = &step.output { details open[step.status == Status::Failed] {

@@ -14,7 +14,7 @@ pub(super) fn scope(view: &View<'_>) -> Markup {
     let controls = build.controls.iter().take(CONTROLS_SHOWN).map(|control| {
         let (name, golden) = (text(&control.name), &control.golden);
         let (stop, ticks) = (text(&golden.stop), plural(golden.instructions, "tick"));
-        format!("{name} reaches {stop} in {ticks}")
+        format!("“{name}” reaches “{stop}” in {ticks}")
     });
     let memory = build.memory.iter().map(|region| {
         let (size, access) = (Count(region.size), text(&region.access));
@@ -38,7 +38,7 @@ pub(super) fn scope(view: &View<'_>) -> Markup {
             }
             dt { "Limits" }
             dd {
-                "A run hangs at tick " (Count(build.max_instructions)) "."
+                "A run that gets to tick " (Count(build.max_instructions)) " counts as a hang."
                 @if vector.orders.len() > 1 { " No fault is added past tick " (Count(build.horizon)) "." }
                 @for order in vector.orders.iter().filter(|it| it.cut_by_horizon > 0) {
                     " That cut short " (plural(order.cut_by_horizon, "run")) " of order " (order.order.saturating_sub(1)) "."

@@ -22,7 +22,7 @@ pub(super) fn section(run: &StoredCampaign, views: &[View<'_>]) -> Markup {
     let builds = builds.sorted_by_cached_key(|build| first_seen(&build[0].label));
     let has_builds = run.results.builds.len() > 1;
     html! {
-        @if views.len() > 1 { section #builds {
+        @if has_builds || columns.len() > 1 { section #builds {
             h2 {
                 @if has_builds { "Builds side by side" } @else { "Vectors side by side" }
                 small { "exploitable runs, out of all runs" }

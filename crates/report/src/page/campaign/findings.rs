@@ -87,7 +87,9 @@ fn item(view: &View<'_>, finding: &Finding) -> Markup {
             .tally {
                 p { (keyed(finding.outcome)) " " b { (plural(finding.total_runs(), "run")) } }
                 p.note { (listed(&finding.models, ", ")) }
-                @if finding.runs.iter().any(|it| it.order > 1) { p.note { (contributions(finding)) } }
+                @if finding.runs.iter().any(|it| it.order > 1) {
+                    @for order in contributions(finding).split("; ") { p.note { (order) } }
+                }
             }
             pre.command { (text(view.replay(&finding.example))) }
         }

@@ -11,7 +11,7 @@ use crate::{folder::EXPLOITABLE, page::shell::text};
 pub(super) fn heat(view: &View<'_>, views: &[View<'_>]) -> Markup {
     html! {
         h2.title {
-            (text(&view.vector.name)) " " (view.goal())
+            "Vector “" (text(&view.vector.name)) "” " (view.goal())
             small { (text(&view.label)) " on " (text(&view.build.cpu)) }
         }
         .map {

@@ -60,6 +60,9 @@ pub(super) fn page(
         main {
             (changes)
             (selectors())
+            @if views.len() > 1 { p.note.on-paper {
+                "This print has the map and findings of one vector of one build. The page has " (views.len()) "."
+            } }
             @for (view, exploitable) in views.iter().zip(&exploitable) {
                 section.view id=(view.id()) hidden[Some(view.index) != first]
                     data-cpu=(text(&view.build.cpu)) data-build=(text(&view.label))

@@ -1,6 +1,6 @@
 //! What a reader must know first.
 
-use glitchwright_results::{OrderResults, Outcome, Results};
+use glitchwright_results::{OrderResults, Outcome, Results, VectorResults};
 use itertools::Itertools;
 use maud::{Markup, html};
 
@@ -11,6 +11,8 @@ use crate::{
     stored::StoredCampaign,
     words::plural,
 };
+
+const MOST_WARNINGS: usize = 3;
 
 pub(in crate::page) fn verdict(run: &StoredCampaign) -> (Tone, String) {
     let results = &run.results;
@@ -73,15 +75,14 @@ fn doubts(run: &StoredCampaign) -> Vec<String> {
     let total = |count: fn(&OrderResults) -> u64| {
         Some(results.orders().map(count).sum::<u64>()).filter(|&runs| runs > 0)
     };
-    let can_fail = |it: &glitchwright_results::VectorResults| {
-        it.can_be_exploited() && it.orders.iter().any(|order| order.runs > 0)
-    };
+    let can_fail =
+        |it: &VectorResults| it.can_be_exploited() && it.orders.iter().any(|order| order.runs > 0);
     let doubts = [
         run.partial()
             .map(|why| format!("This is only part of a campaign: {why}.")),
         total(|order| order.unconfirmed).map(|runs| {
             let runs = plural(runs, "run");
-            format!("{runs} reached a forbidden stop unconfirmed, and counted as SDC.")
+            format!("{runs} reached a forbidden stop where “confirm” fails, and counted as SDC.")
         }),
         total(|order| order.count(Outcome::Unsupported)).map(|runs| {
             let runs = plural(runs, "run");
@@ -91,5 +92,14 @@ fn doubts(run: &StoredCampaign) -> Vec<String> {
             "No run had a forbidden stop or a safety rule, so none could be exploitable.".to_owned()
         }),
     ];
-    doubts.into_iter().flatten().collect()
+    let warnings = results.builds.iter().flat_map(|it| &it.warnings).unique();
+    let more = warnings.clone().count().saturating_sub(MOST_WARNINGS);
+    let more = (more > 0).then(|| format!("See “What was in scope” for {more} more."));
+    let warnings = (warnings.take(MOST_WARNINGS)).map(|it| format!("Warning: {}.", text(it)));
+    doubts
+        .into_iter()
+        .flatten()
+        .chain(warnings)
+        .chain(more)
+        .collect()
 }

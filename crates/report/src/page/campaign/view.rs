@@ -69,7 +69,7 @@ impl<'a> View<'a> {
     }
 
     pub fn goal(&self) -> String {
-        let stops = listed(&self.vector.forbid, " or ");
+        let stops = format!("“{}”", listed(&self.vector.forbid, "” or “"));
         match (self.vector.forbid.is_empty(), self.vector.has_rules()) {
             (true, false) => "forbids nothing".to_owned(),
             (true, true) => "must keep its safety rules".to_owned(),

@@ -68,7 +68,7 @@ export function inspect(panel, run, pick) {
     html(
       "div.panes",
       column("source", "Source", places.length > 0 ? places.flatMap((it) => sourceOf(run, it)) : [absent("The page has no listing for this run.")]),
-      column("disassembly", "Golden run", [golden ? goldenAround(run, pick.tick) : absent("The page has no trace of this run.")]),
+      column("disassembly", "Disassembly, in the golden run", [golden ? goldenAround(run, pick.tick) : absent("The page has no trace of this run.")]),
       column("path", "Path after the fault", path ? pathOf(run, pick.faults ?? "", path) : [withoutPath(pick)]),
     ),
     pick.faults && copyable(run.facts.replay + pick.faults),
