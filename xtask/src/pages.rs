@@ -33,7 +33,7 @@ fn prepare(sh: &Shell) -> Result<()> {
     prerequisites::install(sh, &[prerequisites::ARM_GCC])?;
     cmd!(
         sh,
-        "npm ci --prefix {FOLDER} --ignore-scripts --prefer-offline"
+        "npm ci --prefix {FOLDER} --ignore-scripts --no-audit --no-fund --prefer-offline"
     )
     .run()?;
     // Builds the command with the features that the Rust tests give it, so not a second time.
