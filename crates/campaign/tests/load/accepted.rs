@@ -351,6 +351,7 @@ fn the_manual_holds_a_working_example_and_the_limits() {
         MAX_DATA_BYTES,
         MAX_MEMORY_BYTES,
         MAX_FILLED_BYTES,
+        MAX_PERIPHERAL_BYTES,
     ];
     let counts = [
         MAX_SEGMENTS,
@@ -360,6 +361,7 @@ fn the_manual_holds_a_working_example_and_the_limits() {
         MAX_BUILDS,
         MAX_IMAGES,
         MAX_REGISTERS,
+        MAX_SVD_REGISTERS,
         MAX_EVENTS,
     ];
     let faults = [
