@@ -66,6 +66,9 @@ pub struct Run {
     /// The results are the same on either
     #[arg(long, value_enum, default_value_t)]
     engine: EngineName,
+    /// Make every run to its end, even where a proof could settle it. The results are the same
+    #[arg(long)]
+    no_prune: bool,
     /// The vector instructions of the lane engine, such as avx2 [default: the best available]
     #[arg(long, value_name = "LEVEL", value_parser = simd_level)]
     simd: Option<SimdLevel>,
@@ -140,7 +143,7 @@ impl Run {
         ];
         let valued =
             (valued.into_iter()).filter_map(|(name, it)| Some(format!("--{name}={}", it?)));
-        let flags = [("--all-runs", self.all_runs)];
+        let flags = [("--all-runs", self.all_runs), ("--no-prune", self.no_prune)];
         let flags = (flags.into_iter()).filter_map(|(flag, is_set)| is_set.then_some(flag));
         let campaign = match self.campaign.to_string_lossy().starts_with('-') {
             true => Path::new(".").join(&self.campaign),
@@ -160,6 +163,7 @@ impl Run {
         Ok(Options {
             shard: self.shard.filter(|shard| shard.count > 1),
             all_runs: self.all_runs,
+            prunes: !self.no_prune,
             engine: match self.engine {
                 EngineName::Lanes => self.simd.map_or(defaults.engine, Engine::Lanes),
                 EngineName::Scalar => Engine::Scalar,

@@ -32,6 +32,7 @@ pub fn merge(shards: &[Part]) -> Evidence {
         }
         sum.hangs.proven += shard.hangs.proven;
         sum.hangs.at_limit += shard.hangs.at_limit;
+        sum.pruned += shard.pruned;
         sum.resumed += shard.resumed;
         sum.jobs = sum.jobs.max(shard.jobs);
     }

@@ -135,6 +135,7 @@ impl<'a> Session<'a> {
                 jobs: self.options.jobs.get(),
                 self_check: searched.self_check,
                 hangs: searched.hangs,
+                pruned: searched.pruned,
                 resumed: 0,
                 shards: Vec::new(),
                 files: Default::default(),

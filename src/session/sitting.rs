@@ -244,6 +244,7 @@ impl<'a> Sitting<'a> {
             },
             self_check: SelfCheck::default(),
             hangs: Hangs::default(),
+            pruned: 0,
         }
     }
 }

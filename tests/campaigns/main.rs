@@ -21,6 +21,7 @@ mod lies;
 mod manual;
 mod models;
 mod pitfalls;
+mod pruning;
 mod release;
 mod remedies;
 mod reproducible;

@@ -145,7 +145,7 @@ fn a_damaged_file_is_refused_with_its_fault() {
 }
 
 #[test]
-fn bit_band_aliases_reach_ram_and_registers_on_the_cores_that_have_them() {
+fn bit_band_aliases_reach_ram_and_registers_on_a_chip_that_has_them() {
     let body = "
         #define BIT(base, offset, bit) (base + 0x02000000 + 32 * (offset) + 4 * (bit))
         "
@@ -155,7 +155,12 @@ fn bit_band_aliases_reach_ram_and_registers_on_the_cores_that_have_them() {
         R32(BIT(0x40000000, 0, 24)) = 1; R32(BIT(0x40000000, 0, 25)) = 1;
         CHECK(R32(0x40000000) == 0x1000083 && R32(BIT(0x40000000, 0, 2)) == 0)";
     for cpu in ["cortex-m3", "cortex-m4"] {
-        trace(&checking(cpu, &body), "").exits(0);
+        let firmware = checking(cpu, &body);
+        trace(&firmware, "").exits(3).says("bit_band = true");
+        let text = std::fs::read_to_string(firmware.folder.path().join("campaign.toml")).unwrap();
+        let campaign =
+            firmware.write_campaign(&text.replace("[target]\n", "[target]\nbit_band = true\n"));
+        glitchwright(&["trace", &campaign]).exits(0);
     }
     trace(&checking("cortex-m33", &body), "")
         .exits(3)

@@ -155,6 +155,11 @@ impl<'p> Judge<'p> {
         }
     }
 
+    /// The memory that a verdict can depend on.
+    pub(crate) fn judged_memory(&self) -> [&Pattern; 2] {
+        [&self.confirm.pattern, &self.outputs.pattern]
+    }
+
     /// Calls `give` so that each lane gets exactly one verdict: that of the first rule that holds.
     pub fn classify(&self, runs: &impl Observation, mut give: impl FnMut(Verdict, LaneSet)) {
         let mut open = runs.lanes();

@@ -1,14 +1,20 @@
 //! One vector, ready to be faulted.
 
-use glitchwright_cpu::{Board, End, Ended, Machine};
+use std::sync::{Arc, OnceLock};
+
+use glitchwright_cpu::{Board, End, Ended, Future, Machine};
 use glitchwright_results::Golden;
 
 use crate::{
-    ControlError, Faults, Judge, NotApplied, Verdict,
+    ControlError, Fault, Faults, Judge, NotApplied, Verdict,
     golden::{GoldenRun, Recorded, Warning},
     plan::{Plan, Vector},
     safety::SafetyOracle,
 };
+
+/// Up to this length of the golden run, a run from reset goes tick by tick, and so does without the
+/// optimised blocks that the search uses. A longer one needs their speed.
+const MOST_TICKS_STEPPED: u32 = 200_000;
 
 /// Threads share this, and nothing in it changes.
 pub struct Subject<'p> {
@@ -16,6 +22,8 @@ pub struct Subject<'p> {
     pub vector: &'p Vector,
     pub judge: Judge<'p>,
     pub(crate) golden: GoldenRun,
+    /// Found by the first search that wants it.
+    pub(crate) golden_future: OnceLock<Option<Arc<Future>>>,
     pub(crate) limit: u32,
     board: Board,
 }
@@ -39,6 +47,7 @@ impl<'p> Subject<'p> {
                 SafetyOracle::new(plan, vector, &board, run.length(), limit),
             ),
             golden: run,
+            golden_future: OnceLock::new(),
             limit,
             board,
         }
@@ -82,17 +91,24 @@ impl<'p> Subject<'p> {
         }
     }
 
-    /// The reference for a run: from power-on, tick by tick, with no snapshot and no shortcut.
+    /// The reference for a run: from power-on on the scalar engine, with no snapshot and no pruning.
     pub fn run_from_reset(
         &self,
         machine: &mut Machine<'_>,
         faults: &Faults,
     ) -> Result<Verdict, NotApplied> {
         machine.power_on();
-        let end = faults
-            .apply(machine)?
-            .err()
-            .unwrap_or_else(|| machine.run());
+        machine.proves_hangs = false;
+        let end = if self.golden.length() <= MOST_TICKS_STEPPED {
+            faults
+                .apply(machine)?
+                .err()
+                .unwrap_or_else(|| machine.run())
+        } else {
+            let strike = |machine: &mut Machine<'_>, fault: Fault| fault.model.apply(machine);
+            let continues = faults.apply_with(machine, Machine::hurry_to, strike)?;
+            continues.err().unwrap_or_else(|| machine.finish())
+        };
         Ok(self.judge.verdict(&machine.ended(end)))
     }
 

@@ -27,6 +27,8 @@ pub struct Harness {
     pub detours: Vec<Detour>,
     pub devices: Devices,
     pub semihosting: bool,
+    /// Gives the chip the bit-band aliases that a Cortex-M3 or M4 may have.
+    pub bit_band: bool,
     /// Lets faults alter code that the firmware cannot write. Every run is then somewhat slower.
     pub code_can_change: bool,
     /// Lets faults hold bits of registers. Every run is then slower.
@@ -50,6 +52,7 @@ pub struct Board {
     pub(crate) started: Word,
     pub(crate) console: Console,
     pub(crate) semihosting: bool,
+    pub(crate) bit_band: bool,
     code_can_change: bool,
     /// Two masks for each register, if registers can stick.
     stuck: Option<Word>,
@@ -147,6 +150,7 @@ impl Board {
             started,
             console: Console(console),
             semihosting: harness.semihosting,
+            bit_band: harness.bit_band,
             code_can_change: harness.code_can_change,
             stuck: harness.registers_can_stick.then_some(stuck),
             stops: harness.stops.iter().map(stop).collect(),
@@ -259,6 +263,19 @@ impl Board {
     /// A byte as a debugger sees it, whatever its access.
     pub(crate) fn byte_at(&self, address: u32, word: impl Fn(Word) -> u32) -> Option<u8> {
         Some(Size::Byte.extract(word(self.map.mapped(address)?), address, false) as u8)
+    }
+
+    /// Whether all of the span is code that no run can change.
+    #[inline(always)]
+    pub(crate) fn is_fixed(&self, span: &crate::map::Span) -> bool {
+        let is_written_late = self.delayed_writes.iter().any(|write| {
+            let (parts, words) = (&write.bytes.0, span.words());
+            let first = parts.partition_point(|part| part.word.index() < words.start);
+            parts
+                .get(first)
+                .is_some_and(|part| words.contains(&part.word.index()))
+        });
+        span.access.execute && !span.access.write && !self.code_can_change && !is_written_late
     }
 
     /// Whether any run can find other contents at `address` than those at power-on.

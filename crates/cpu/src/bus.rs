@@ -1,7 +1,7 @@
 //! Loads, stores and fetches with all their cases: unaligned, refused, or served by a device.
 
 use crate::{
-    ArmCore, Board, Cpu, FaultKind, MemoryAccess, decode,
+    Board, Cpu, FaultKind, MemoryAccess, decode,
     end::Abort,
     ir::{Reference, Size},
     state::{State, Word},
@@ -58,10 +58,10 @@ impl Core<'_> {
     }
 
     /// For an alias in a bit-band region, the unit of this size that holds its bit, and the bit's
-    /// number (Cortex-M3 TRM, 3.7). A chip without bit-banding can have memory there instead.
+    /// number (Cortex-M3 TRM, 3.7).
     fn bit_band(&self, address: u32, size: Size) -> Option<(u32, u32)> {
         let is_alias = matches!(address >> 25, 0x11 | 0x21)
-            && matches!(self.board.cpu, Cpu::Arm(ArmCore::M3 | ArmCore::M4))
+            && self.board.bit_band
             && self.board.map.mapped(address).is_none();
         let (bit, width) = ((address & 0x01ff_ffff) / 4, 8 * size.bytes());
         let target = address & 0xf000_0000 | (bit / width * size.bytes());

@@ -27,12 +27,12 @@ pub use end::{End, FaultKind, RaisedFault, Unsupported};
 pub use ended::Ended;
 pub use ir::Flag;
 pub use lane_set::{LANES, LaneSet, each_lane};
-pub use lanes::{Lanes, SimdLevel};
+pub use lanes::{Arrival, Cohort, Lanes, SimdLevel};
 pub use model::{ArmCore, Cpu, Extensions, UnknownCpu};
 pub use outside::{
     Awaited, Behaviour, Change, Detour, DeviceRegister, Devices, Monitor, PeripheralWord,
     Peripherals, Probe, Source, Trigger, Wanted, endless_loops,
 };
-pub use scalar::{Corruption, Machine, Mark, Preview, Register, Snapshot};
+pub use scalar::{Changes, Corruption, Future, Machine, Mark, Preview, Register, Snapshot};
 pub use setup::{Access, Exceptions, Patch, Region, Setup, Unaligned};
 pub use state::MemoryAccess;

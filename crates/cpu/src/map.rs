@@ -32,6 +32,7 @@ pub(crate) struct Map {
     readable: Vec<Span>,
     writable: Vec<Span>,
     executable: Vec<Span>,
+    pub first: Word,
     /// One past the last word.
     pub end: Word,
 }
@@ -103,6 +104,7 @@ impl Map {
             writable,
             executable: with(|access| access.execute),
             all,
+            first,
             end,
         }
     }

@@ -58,6 +58,9 @@ pub struct CampaignEvidence {
     pub jobs: usize,
     pub self_check: SelfCheck,
     pub hangs: Hangs,
+    /// The runs that were settled by proof, and not made.
+    #[serde(default)]
+    pub pruned: u64,
     /// How often the run went on from a checkpoint.
     #[serde(default)]
     pub resumed: u32,

@@ -67,7 +67,7 @@ fn order(label: Label, vector: &str) -> u32 {
         _ if SHORT_VECTORS.contains(&vector) && gets_all_triples(label) => 3,
         _ if SHORT_VECTORS.contains(&vector) => 2,
         ("hardened", "O2", "forged") => 2,
-        ("mended", ..) if LONG_VECTORS.contains(&vector) => 2,
+        ("mended", "O2" | "Os", _) if LONG_VECTORS.contains(&vector) => 2,
         _ => 1,
     }
 }
@@ -115,13 +115,17 @@ mod tests {
     }
 
     #[test]
-    fn each_mended_build_gets_every_pair_and_triples_unless_the_order_is_capped() {
+    fn mended_builds_get_pairs_and_triples_unless_the_order_is_capped() {
         let pairs = LONG_VECTORS.map(|vector| searched(2, vector, 2));
         let triples = SHORT_VECTORS.map(|vector| searched(3, vector, 3));
         for (level, cpu) in iproduct!(LEVELS, CPUS) {
             let mended = format!("secure-boot-mended-{level}-{cpu}");
             assert!(pairs[0].contains(&format!("secure-boot-hardened-O2-{cpu}")));
-            assert!(pairs.iter().all(|builds| builds.contains(&mended)));
+            assert!(
+                pairs
+                    .iter()
+                    .all(|builds| builds.contains(&mended) == (level != "O0"))
+            );
             for builds in &triples {
                 let own = builds.iter().filter(|build| build.starts_with(&mended));
                 assert_eq!(own.count(), 1, "{mended}");

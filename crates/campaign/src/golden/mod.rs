@@ -143,6 +143,7 @@ pub(crate) fn harness(plan: &Plan, vector: &Vector) -> Harness {
         devices: safety::devices(plan, vector),
         detours: plan.stubs.clone(),
         semihosting: plan.hardware.console.semihosting,
+        bit_band: plan.hardware.bit_band,
         code_can_change: models
             .iter()
             .any(|model| model.alters_fixed_code(&plan.setup)),

@@ -147,7 +147,8 @@ pub(super) fn accessed(fault: RaisedFault) -> Option<char> {
 pub(super) fn crash(plan: &Plan, machine: &Machine<'_>, fault: RaisedFault) -> String {
     let is_here = |code: &&[u8]| machine.read(fault.pc, code.len() as u32).as_deref() == Some(code);
     match (accessed(fault), fault.kind) {
-        (Some(needed), _) => memory(plan, fault.address, needed),
+        (Some('r' | 'w'), _) if may_be_bit_band(plan, fault.address) => "that is a bit-band alias; if the chip has them, put this under `[target]`:\nbit_band = true".to_owned(),
+(Some(needed), _) => memory(plan, fault.address, needed),
         (_, FaultKind::Breakpoint) if HOST_CALLS.iter().any(is_here) => {
             let table = plan.hardware.console.uart.map_or("[console]\n", |_| "");
             format!(
@@ -164,6 +165,12 @@ pub(super) fn crash(plan: &Plan, machine: &Machine<'_>, fault: RaisedFault) -> S
               the memory map are the chip's"
             .to_owned(),
     }
+}
+
+fn may_be_bit_band(plan: &Plan, address: u32) -> bool {
+    matches!(address, 0x2200_0000..0x2400_0000 | 0x4200_0000..0x4400_0000)
+        && matches!(plan.setup.cpu, Cpu::Arm(ArmCore::M3 | ArmCore::M4))
+        && !plan.hardware.bit_band
 }
 
 /// Start-up code for RV32 sets the CSRs of its own chip, or those of other privilege modes.

@@ -171,7 +171,10 @@ pub(super) fn check(file: &File, firmware: &Firmware, chip: Chip) -> Checked<Har
         taken: HashMap::new(),
         shared: Vec::new(),
     };
-    let mut hardware = Hardware::default();
+    let mut hardware = Hardware {
+        bit_band: file.target.as_ref().is_some_and(|it| it.get_ref().bit_band),
+        ..Hardware::default()
+    };
     for (name, input) in in_file_order(&file.inputs) {
         let input = addresses.input(spelling::name(name)?, input)?;
         hardware.inputs.extend(input);

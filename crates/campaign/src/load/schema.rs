@@ -55,6 +55,8 @@ pub struct Target {
     pub exceptions: Option<Text>,
     pub unaligned: Option<Text>,
     pub vector_table: Option<Value>,
+    #[serde(default)]
+    pub bit_band: bool,
     pub svd: Option<Text>,
 }
 

@@ -13,6 +13,7 @@ pub struct Hardware {
     pub console: Console,
     /// From the SVD file.
     pub peripherals: Peripherals,
+    pub bit_band: bool,
 }
 
 /// Where the firmware prints.

@@ -165,6 +165,7 @@ impl Plan {
         let has_triggers = self.stops.iter().any(|stop| !stop.triggers.is_empty());
         let has_devices = !self.hardware.registers().is_empty()
             || !self.hardware.peripherals.0.is_empty()
+            || self.hardware.bit_band
             || self.hardware.console.semihosting;
         has_triggers || has_devices || !self.stubs.is_empty() || self.start.is_some()
     }

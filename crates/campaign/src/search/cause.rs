@@ -8,7 +8,7 @@ use glitchwright_results::Cause;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::walker::{Strike, Walker};
+use super::walker::{Strike, Strikes, Walker, faults_of};
 use crate::{Fault, Faults, Model, Subject, Verdict, limits::MAX_ORDER};
 
 /// The most trials that are remembered.
@@ -41,7 +41,10 @@ enum When {
 
 pub(super) struct CauseFinder<'a> {
     subject: &'a Subject<'a>,
+    /// Makes the trials.
     walker: Option<Walker<'a>>,
+    /// Goes along the run that is explained, as far as its last fault.
+    counter: Option<Walker<'a>>,
     trials: FxHashMap<PerFault<Aim>, Option<(Verdict, Faults)>>,
 }
 
@@ -50,13 +53,13 @@ impl<'a> CauseFinder<'a> {
         Self {
             subject,
             walker: None,
+            counter: None,
             trials: FxHashMap::default(),
         }
     }
 
-    /// For the run that has the faults of `parent` and then `last`.
-    pub fn explain(&mut self, parent: &Walker<'_>, last: Strike, verdict: Verdict) -> Explanation {
-        let strikes: PerFault<Strike> = parent.struck().iter().copied().chain([last]).collect();
+    /// Is fastest for runs in the order in which they are listed.
+    pub fn explain(&mut self, strikes: &Strikes, verdict: Verdict) -> Explanation {
         let subsets = (1..strikes.len()).flat_map(|size| (0..strikes.len()).combinations(size));
         for subset in subsets {
             // An exploitable run is never extended, so no beginning of this one is exploitable.
@@ -65,21 +68,17 @@ impl<'a> CauseFinder<'a> {
             }
             let kept = || subset.iter().map(|&index| strikes[index]);
             for cause in [Cause::Bystander, Cause::Drift] {
-                let aim = |strike: Strike| {
+                let aim = |&index: &usize| {
+                    let Strike { fault, pc } = strikes[index];
                     let when = match cause {
-                        Cause::Drift => When::Visit(parent.visits_before(strike)),
-                        _ => When::Tick(strike.fault.tick),
+                        Cause::Drift => When::Visit(self.visits_before(strikes, index)),
+                        _ => When::Tick(fault.tick),
                     };
-                    Aim {
-                        model: strike.fault.model,
-                        pc: strike.pc,
-                        when,
-                    }
+                    let model = fault.model;
+                    Aim { model, pc, when }
                 };
-                if let Some((_, core)) = self
-                    .trial(kept().map(aim).collect())
-                    .filter(|run| run.0 == verdict)
-                {
+                let aims = subset.iter().map(aim).collect();
+                if let Some((_, core)) = self.trial(aims).filter(|run| run.0 == verdict) {
                     return Explanation {
                         cause,
                         core,
@@ -90,9 +89,29 @@ impl<'a> CauseFinder<'a> {
         }
         Explanation {
             cause: Cause::Needed,
-            core: parent.faults().and(last.fault),
+            core: strikes.faults(),
             sites: strikes.iter().map(|strike| strike.pc).collect(),
         }
+    }
+
+    /// How often the run had been at the instruction of one of its faults before.
+    fn visits_before(&mut self, strikes: &[Strike], index: usize) -> usize {
+        let (earlier, last) = (&strikes[..strikes.len() - 1], strikes[strikes.len() - 1]);
+        let counter = self
+            .counter
+            .get_or_insert_with(|| Walker::counting(self.subject));
+        let is_on_the_way =
+            *counter.strikes() == *earlier && counter.machine.tick() <= last.fault.tick;
+        if !is_on_the_way {
+            counter.follow(&faults_of(earlier));
+        }
+        if index < earlier.len() {
+            return counter.visits_before(index);
+        }
+        counter
+            .run_to(last.fault.tick)
+            .expect("the search got there");
+        counter.visits_so_far(last.pc)
     }
 
     /// `None` if the run does not get to every aim.
@@ -116,7 +135,9 @@ impl<'a> CauseFinder<'a> {
                 trace.iter().positions(|&pc| pc == first.pc).nth(earlier)? as u32
             }
         };
-        let walker = self.walker.get_or_insert_with(|| Walker::new(self.subject));
+        let walker = self
+            .walker
+            .get_or_insert_with(|| Walker::counting(self.subject));
         walker.start_below(first_tick);
         let mut continues = Ok(());
         for &Aim { model, pc, when } in aims {
@@ -140,6 +161,6 @@ impl<'a> CauseFinder<'a> {
                 model,
             });
         }
-        Some((walker.look_ahead(continues).0, walker.faults()))
+        Some((walker.look_ahead(continues).0, walker.strikes().faults()))
     }
 }

@@ -11,7 +11,7 @@ use super::{
     Options, Pass,
     explorer::Explorer,
     sample::rank,
-    units::{self, Ticks, Unit},
+    units::{self, Unit},
     walker::Walker,
 };
 use crate::{Campaign, Fault, Faults};
@@ -24,7 +24,14 @@ const TIME_IN_ALL: Duration = Duration::from_secs(10);
 /// Single faults need no sample to be counted, and are timed for this share of what they will take.
 const SINGLES_SHARE: f64 = 0.05;
 /// About how many runs are timed at the end of each path.
-const TIMED_RUNS: usize = 256;
+const TIMED_RUNS: u32 = 256;
+
+/// Related runs are faster together. A pass that is long enough is timed again on this many parents
+/// at a time, for this share of what it will take, or for so many times as long as its paths.
+const TIMED_PARENTS: u32 = 128;
+const LONG_PASS_SECONDS: f64 = 10.0;
+const FAMILIES_SHARE: f64 = 0.02;
+const FAMILIES_TIME: u32 = 10;
 
 pub fn estimate(campaigns: &[Campaign<'_>], options: &Options) -> Vec<Estimate> {
     let mut passes = Vec::new();
@@ -53,7 +60,7 @@ impl Pass<'_> {
         let first = units::first_faults(self.subject, self.options);
         let (started, mut paths, mut runs, mut seconds) = (Instant::now(), 0, 0.0, 0.0);
         while paths < FEWEST_PATHS || paths < MOST_PATHS && started.elapsed() < time {
-            if let Some((weight, unit)) = self.follow_path(&mut walker, &first, paths) {
+            if let Some((weight, unit)) = self.follow_path(&mut walker, &first, paths, false) {
                 let timer = Instant::now();
                 let timed = explorer
                     .explore(&unit)
@@ -67,22 +74,38 @@ impl Pass<'_> {
                 break;
             }
         }
+        let (runs, mut seconds) = (runs / paths as f64, seconds / paths as f64);
+        if self.order > 1 && seconds > LONG_PASS_SECONDS && self.cohort_widths().is_some() {
+            let time =
+                (time * FAMILIES_TIME).min(Duration::from_secs_f64(seconds * FAMILIES_SHARE));
+            let (started, mut timed) = (Instant::now(), 0);
+            for path in (0..MOST_PATHS).take_while(|_| started.elapsed() < time) {
+                if let Some((_, unit)) = self.follow_path(&mut walker, &first, path, true) {
+                    timed += explorer
+                        .explore(&unit)
+                        .map_or(0, |tally| tally.totals.runs());
+                }
+            }
+            seconds = seconds.min(runs * started.elapsed().as_secs_f64() / timed.max(1) as f64);
+        }
         Estimate {
             build: self.subject.plan.build.clone(),
             vector: self.subject.vector.name.clone(),
             order: self.order,
-            runs: runs / paths as f64,
+            runs,
             is_exact: self.order == 1,
-            seconds: seconds / paths as f64 / self.options.jobs.get() as f64,
+            seconds: seconds / self.options.jobs.get() as f64,
         }
     }
 
-    /// The number of runs that one path suggests, and a few of them to time.
+    /// The number of runs that one path suggests, and a few of them to time: the children of one
+    /// parent, or `in_families` those of many.
     fn follow_path(
         self,
         walker: &mut Walker<'_>,
         first: &[(u32, u32)],
         path: u64,
+        in_families: bool,
     ) -> Option<(f64, Unit)> {
         let (mut prefix, mut weight, mut later) = (Faults::default(), 1.0, Vec::new());
         let mut models = Vec::new();
@@ -96,15 +119,20 @@ impl Pass<'_> {
                 (chosen, index) = (rest, index + 1);
             }
             let (tick, faults) = choices[index];
-            if prefix.len() as u32 + 1 == self.order {
+            if prefix.len() as u32 + 1 + u32::from(in_families) == self.order {
+                let count = if in_families {
+                    TIMED_PARENTS
+                } else {
+                    TIMED_RUNS
+                };
                 let timed = choices[index..]
                     .iter()
-                    .take(TIMED_RUNS.div_ceil(faults as usize));
+                    .take(count.div_ceil(faults) as usize);
                 return Some((
                     weight,
                     Unit {
                         prefix,
-                        ticks: Ticks::Listed(timed.map(|choice| choice.0).collect()),
+                        ticks: timed.map(|choice| choice.0).collect(),
                     },
                 ));
             }

@@ -1,178 +1,131 @@
-//! One thread's work: walks each parent run once and forks its children off every tick.
+//! One thread's work: sees to it that each run of a unit is made, or settled by proof, once.
 
-use glitchwright_cpu::{LaneSet, each_lane};
+use glitchwright_cpu::LaneSet;
 
 use super::{
-    Disagreement, Pass, Verify,
+    Pass,
     batch::Batch,
-    cause::CauseFinder,
-    sample,
-    self_check::Checker,
-    tally::{Run, Tally},
-    units::{Ticks, Unit},
+    cohorts::Cohorts,
+    ledger::{Checked, Ledger},
+    parents::{self, Parent},
+    rejoin::Rejoining,
+    tally::Tally,
+    units::Unit,
     walker::Walker,
 };
-use crate::{Fault, Faults, Verdict};
-
-type Checked<T> = Result<T, Box<Disagreement>>;
+use crate::Fault;
 
 pub(super) struct Explorer<'a> {
     pass: Pass<'a>,
     walker: Walker<'a>,
     batch: Batch<'a>,
-    causes: CauseFinder<'a>,
-    /// Present when every run is checked.
-    checker: Option<Checker<'a>>,
-    tally: Tally,
+    cohorts: Option<Cohorts<'a>>,
+    ledger: Ledger<'a>,
 }
 
 impl<'a> Explorer<'a> {
     pub fn new(pass: Pass<'a>) -> Self {
-        let walker = Walker::new(pass.subject);
+        let mut walker = Walker::new(pass.subject);
+        walker.machine.proves_hangs = pass.options.prunes;
         Self {
             pass,
             batch: Batch::new(pass, &walker.machine),
+            cohorts: Cohorts::new(pass, &walker),
             walker,
-            causes: CauseFinder::new(pass.subject),
-            checker: (pass.options.verify == Verify::All).then(|| Checker::new(pass.subject)),
-            tally: Tally::default(),
+            ledger: Ledger::new(pass),
         }
     }
 
     /// A walk that ends early leaves runs out, which the count at the end of the pass would show.
     pub fn explore(&mut self, unit: &Unit) -> Checked<Tally> {
-        if unit
-            .ticks
-            .iter()
-            .next()
-            .and_then(|first| self.walker.go_to(&unit.prefix, first))
-            .is_none()
-        {
-            return Ok(Tally::default());
+        let first = unit.ticks.first();
+        if first.is_some_and(|&first| self.walker.go_to(&unit.prefix, first).is_some()) {
+            if unit.prefix.len() as u32 + 1 == self.pass.order {
+                let parent = Parent::new(self.walker.strikes());
+                self.fork_children(&parent, unit.ticks.iter().copied())?;
+            } else {
+                self.fork_grandchildren(&unit.ticks)?;
+            }
         }
-        if unit.prefix.len() as u32 + 1 == self.pass.order {
-            self.fork_children(&unit.ticks)?;
-        } else {
-            self.fork_grandchildren(&unit.ticks)?;
-        }
-        Ok(std::mem::take(&mut self.tally))
+        Ok(self.ledger.close())
     }
 
-    fn fork_grandchildren(&mut self, ticks: &Ticks) -> Checked<()> {
-        let (campaign, mut models) = (self.pass.campaign, Vec::new());
-        for tick in ticks.iter() {
-            if self.walker.run_to(tick).is_err() {
+    fn fork_grandchildren(&mut self, ticks: &[u32]) -> Checked<()> {
+        let start = self.walker.place();
+        let mut parents = parents::find(self.pass, &mut self.walker, ticks);
+        if let Some(cohorts) = &mut self.cohorts {
+            cohorts.run(&mut self.walker, &start, &mut parents, &mut self.ledger)?;
+        }
+        self.walker.return_to(&start);
+        for parent in parents.iter().filter(|parent| !parent.open.is_empty()) {
+            if self.walker.run_to(parent.fault().tick).is_err() {
                 break;
             }
-            self.walker.list_models(&mut models);
             let place = self.walker.place();
-            for &model in &models {
-                let continues = self.walker.strike(Fault { tick, model });
-                if continues.is_ok() && !self.walker.look_ahead(continues).0.is_exploitable() {
-                    self.fork_children(&Ticks::Every(
-                        self.walker.machine.tick()..campaign.horizon,
-                    ))?;
-                }
-                self.walker.return_to(&place);
+            if self.walker.strike(parent.fault()).is_ok() {
+                self.fork_children(parent, parent.open.iter().cloned().flatten())?;
             }
+            self.walker.return_to(&place);
         }
         Ok(())
     }
 
-    fn fork_children(&mut self, ticks: &Ticks) -> Checked<()> {
-        let (parent, mut models) = (self.walker.faults(), Vec::new());
-        for tick in ticks.iter() {
+    /// Walks the parent once, and forks its children off each of the ticks.
+    fn fork_children(
+        &mut self,
+        parent: &Parent,
+        ticks: impl Iterator<Item = u32> + Clone,
+    ) -> Checked<()> {
+        let tick_count = ticks.clone().count() as u64;
+        let mut rejoining = Rejoining::new(self.pass, &mut self.walker.machine, tick_count);
+        let mut models = Vec::new();
+        for tick in ticks {
             if self.walker.run_to(tick).is_err() {
                 break;
             }
             self.walker.list_models(&mut models);
+            if let Some(rejoining) = rejoining.as_mut().filter(|_| !models.is_empty()) {
+                rejoining.look_ahead(&mut self.walker.machine);
+            }
             for &model in &models {
-                self.batch.add(&mut self.walker, Fault { tick, model });
-                if self.batch.runs.last_faults.is_full() {
-                    self.finish_batch(&parent)?;
+                let (fault, machine) = (Fault { tick, model }, &mut self.walker.machine);
+                if let Some(rejoining) = &mut rejoining
+                    && rejoining.settles(machine, fault)
+                {
+                    if rejoining.settled.is_full() {
+                        self.enter_settled(rejoining, parent)?;
+                    }
+                    continue;
+                }
+                self.batch.add(machine, fault);
+                if self.batch.runs.is_full() {
+                    self.finish_batch(parent)?;
                 }
             }
         }
-        self.finish_batch(&parent)
+        if let Some(rejoining) = &mut rejoining {
+            self.enter_settled(rejoining, parent)?;
+        }
+        self.finish_batch(parent)
     }
 
-    fn finish_batch(&mut self, parent: &Faults) -> Checked<()> {
-        if self.batch.runs.last_faults.is_empty() {
-            return Ok(());
-        }
-        self.batch.finish(&mut self.walker);
-        self.count(parent);
-        self.draw(parent);
-        let listed = self.list(parent);
-        self.batch.runs.clear();
-        listed
+    fn finish_batch(&mut self, parent: &Parent) -> Checked<()> {
+        self.batch.finish(&mut self.walker.machine);
+        self.ledger
+            .enter(&mut self.batch.runs, |_| parent, with_twins(parent))
     }
 
-    fn count(&mut self, parent: &Faults) {
-        for (lane, bytes) in self.batch.runs.faulty_outputs.drain(..) {
-            self.tally.faulty_outputs.add(
-                bytes,
-                1,
-                parent.and(self.batch.runs.last_faults[lane].fault),
-            );
-        }
-        let (runs, totals) = (&self.batch.runs, &mut self.tally.totals);
-        let size = |lanes: LaneSet| u64::from(lanes.count_ones());
-        for (total, &lanes) in totals.verdicts.iter_mut().zip(&runs.verdicts) {
-            *total += size(lanes);
-        }
-        totals.proven_hangs += size(runs.verdicts[Verdict::Hang as usize] & runs.proven_loops);
-        runs.violations
-            .iter()
-            .for_each(|&violation| totals.add_safety(violation));
-        for &(feature, lanes) in &runs.unsupported {
-            let first = runs.last_faults[lanes.trailing_zeros() as usize].fault;
-            totals.add_unsupported(feature, size(lanes), parent.and(first));
-        }
-        if self.pass.is_extended() {
-            let horizon = self.pass.campaign.horizon;
-            for lane in each_lane(runs.lanes_where(|verdict| !verdict.is_exploitable())) {
-                let (from, to) = (runs.resumed_at[lane], runs.last_ticks[lane]);
-                totals.extensible_ticks += u64::from(to.min(horizon).saturating_sub(from));
-                totals.past_horizon += u64::from(to > horizon.max(from));
-            }
-        }
+    fn enter_settled(&mut self, rejoining: &mut Rejoining<'_>, parent: &Parent) -> Checked<()> {
+        rejoining.judge_settled();
+        self.ledger.tally.totals.pruned += u64::from(rejoining.settled.lanes.count_ones());
+        self.ledger
+            .enter(&mut rejoining.settled, |_| parent, with_twins(parent))
     }
+}
 
-    fn draw(&mut self, parent: &Faults) {
-        let runs = &self.batch.runs;
-        let rank = sample::rank(&parent.and(runs.last_faults[0].fault));
-        for (drawn, &lanes) in self.tally.drawn.iter_mut().zip(&runs.verdicts) {
-            if lanes != 0 && drawn.as_ref().is_none_or(|(best, _)| rank < *best) {
-                let lane = each_lane(lanes).nth(rank as usize % lanes.count_ones() as usize);
-                *drawn = lane.map(|lane| (rank, parent.and(runs.last_faults[lane].fault)));
-            }
-        }
-    }
-
-    fn list(&mut self, parent: &Faults) -> Checked<()> {
-        let runs = &self.batch.runs;
-        let lists_all = self.pass.order == 1 || self.pass.options.all_runs;
-        let is_listed = |verdict: Verdict| lists_all || verdict.is_finding();
-        for lane in
-            each_lane(runs.lanes_where(|verdict| is_listed(verdict) || self.checker.is_some()))
-        {
-            let (last, verdict) = (runs.last_faults[lane], runs.verdict(lane));
-            let faults = parent.and(last.fault);
-            if let Some(checker) = &mut self.checker {
-                checker.check(&faults, verdict)?;
-            }
-            if is_listed(verdict) {
-                let explanation = verdict
-                    .is_finding()
-                    .then(|| self.causes.explain(&self.walker, last, verdict));
-                self.tally.listed.push(Run {
-                    faults,
-                    verdict,
-                    explanation,
-                });
-            }
-        }
-        Ok(())
+fn with_twins(parent: &Parent) -> LaneSet {
+    match parent.twins[..] {
+        [] => 0,
+        _ => LaneSet::MAX,
     }
 }

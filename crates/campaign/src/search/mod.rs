@@ -5,13 +5,18 @@
 
 mod batch;
 mod cause;
+mod cohorts;
 mod estimate;
 mod explorer;
 mod findings;
+mod ledger;
 mod options;
 mod outputs;
 mod parallel;
+mod parents;
 mod pass;
+mod rejoin;
+mod runs;
 mod sample;
 mod self_check;
 mod step;
@@ -91,6 +96,7 @@ pub struct Searched {
     pub results: Results,
     pub self_check: SelfCheck,
     pub hangs: Hangs,
+    pub pruned: u64,
 }
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -140,7 +146,7 @@ pub fn search(
         seed: sample::SEED,
         ..SelfCheck::default()
     };
-    let (mut vectors, mut hangs) = (Vec::new(), Hangs::default());
+    let (mut vectors, mut hangs, mut pruned) = (Vec::new(), Hangs::default(), 0);
     let mut complete = true;
     'search: for campaign in campaigns {
         for subject in campaign
@@ -170,6 +176,7 @@ pub fn search(
                 listener.outputs(subject, &summary.faulty_outputs)?;
             }
             summary.count_hangs(&mut hangs);
+            pruned += summary.pruned();
             if !summary.is_empty() {
                 vectors.push(summary.into_results());
             }
@@ -189,6 +196,7 @@ pub fn search(
         results,
         self_check,
         hangs,
+        pruned,
     })
 }
 

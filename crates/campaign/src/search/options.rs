@@ -20,6 +20,8 @@ pub struct Options {
     pub jobs: NonZeroUsize,
     pub engine: Engine,
     pub verify: Verify,
+    /// Whether runs may be settled by proof.
+    pub prunes: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +48,7 @@ impl Default for Options {
             jobs: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             engine: Engine::Lanes(SimdLevel::best()),
             verify: Verify::Sample,
+            prunes: true,
         }
     }
 }

@@ -44,7 +44,12 @@ impl Pass<'_> {
     ) -> Result<Passed, Halt> {
         let expected = summary.foretell(first, self.options);
         listener.begin(self.subject, self.order, expected);
-        let sums = self.make(first, &mut summary.faulty_outputs, listener)?;
+        let listed = if self.options.all_runs {
+            1.0
+        } else {
+            summary.share_of_findings()
+        };
+        let sums = self.make(first, listed, &mut summary.faulty_outputs, listener)?;
         let made = sums.totals.runs();
         // The order below foretold this count from the lengths of its runs.
         if made != expected && (self.order == 1 || self.subject.is_uniform()) {
@@ -74,6 +79,7 @@ impl Pass<'_> {
     fn make(
         self,
         first: &[(u32, u32)],
+        listed: f64,
         outputs: &mut FaultyOutputs,
         listener: &mut dyn Listener,
     ) -> Result<Sums, Halt> {
@@ -108,7 +114,7 @@ impl Pass<'_> {
         };
         parallel::in_order(
             self.options.jobs,
-            Units::new(self, first, &start),
+            Units::new(self, first, &start, listed),
             || Explorer::new(self),
             |explorer, unit| (explorer.explore(&unit), unit.end()),
             |(tally, end)| -> Result<(), Halt> {

@@ -65,6 +65,23 @@ impl<'a> Summary<'a> {
         self.orders.is_empty()
     }
 
+    /// Among the runs of the last order.
+    pub fn share_of_findings(&self) -> f64 {
+        self.orders.last().map_or(0.0, |totals| {
+            let findings = Verdict::ALL
+                .into_iter()
+                .filter(|verdict| verdict.is_finding());
+            let runs: u64 = findings
+                .map(|verdict| totals.verdicts[verdict as usize])
+                .sum();
+            runs as f64 / totals.runs().max(1) as f64
+        })
+    }
+
+    pub fn pruned(&self) -> u64 {
+        self.orders.iter().map(|totals| totals.pruned).sum()
+    }
+
     pub fn count_hangs(&self, hangs: &mut Hangs) {
         for totals in &self.orders {
             hangs.proven += totals.proven_hangs;

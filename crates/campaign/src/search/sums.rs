@@ -69,10 +69,8 @@ impl Sums {
                 }
             }
         }
-        for (verdict, drawn) in Verdict::ALL.into_iter().zip(tally.drawn) {
-            if let Some((_, faults)) =
-                drawn.filter(|(_, faults)| faults.len() > 1 && !verdict.is_exploitable())
-            {
+        for (faults, verdict) in tally.drawn {
+            if faults.len() > 1 && !verdict.is_exploitable() {
                 self.sample_of(verdict).offer(&faults);
             }
         }

@@ -14,8 +14,8 @@ pub(super) struct Tally {
     pub faulty_outputs: FaultyOutputs,
     /// In order: every finding's run, and at order 1 or on request every run.
     pub listed: Vec<Run>,
-    /// For each verdict, the unit's candidate for the self-check, with its rank in the draw.
-    pub drawn: [Option<(u64, Faults)>; Verdict::ALL.len()],
+    /// Candidates for the self-check.
+    pub drawn: Vec<(Faults, Verdict)>,
 }
 
 pub(super) struct Run {
@@ -32,6 +32,8 @@ pub(super) struct Totals {
     #[serde(with = "by_verdict")]
     pub verdicts: [u64; Verdict::ALL.len()],
     pub proven_hangs: u64,
+    /// The runs that were settled by proof, and not made.
+    pub pruned: u64,
     pub safety: Option<SafetyResults>,
     /// For each feature, the runs that needed it and the first of them.
     pub unsupported: BTreeMap<Cow<'static, str>, (u64, Faults)>,
@@ -75,6 +77,7 @@ impl Totals {
         for (feature, (runs, example)) in other.unsupported {
             self.add_unsupported(feature, runs, example);
         }
+        self.pruned += other.pruned;
         self.proven_hangs += other.proven_hangs;
         self.extensible_ticks += other.extensible_ticks;
         self.past_horizon += other.past_horizon;

@@ -1,8 +1,8 @@
 //! Cuts a pass into pieces of work, in the order in which runs are listed.
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, ops::RangeInclusive};
 
-use itertools::Either;
+use glitchwright_cpu::LANES;
 
 use super::{Engine, Options, Pass, Verify, step::Position, walker::Walker};
 use crate::{Fault, Faults, Subject};
@@ -14,6 +14,11 @@ const FIRST_ORDER_RUNS_PER_UNIT: u64 = 512;
 /// About the most ticks that the lanes run for one unit, if it can be cut. A checkpoint waits for
 /// whole units, so none should take more than a second or so.
 const MOST_TICKS_PER_UNIT: u64 = 1 << 30;
+/// Cohorts need many parents in a unit, and run their children several times as fast.
+const PARENTS_PER_UNIT: RangeInclusive<u64> = 96..=1024;
+const MOST_TICKS_PER_COHORT_UNIT: u64 = 1 << 36;
+/// About the most runs that a unit may list, which bounds the memory that it takes.
+const MOST_LISTED: f64 = 50_000.0;
 /// What it costs to start and to judge a run, however short.
 const LEAST_TICKS_PER_RUN: u32 = 256;
 
@@ -21,12 +26,7 @@ const LEAST_TICKS_PER_RUN: u32 = 256;
 /// That fault is the last one, or the last but one.
 pub(super) struct Unit {
     pub prefix: Faults,
-    pub ticks: Ticks,
-}
-
-pub(super) enum Ticks {
-    Listed(Vec<u32>),
-    Every(Range<u32>),
+    pub ticks: Vec<u32>,
 }
 
 impl Unit {
@@ -34,16 +34,7 @@ impl Unit {
     pub fn end(&self) -> Position {
         Position {
             prefix: self.prefix.clone(),
-            tick: self.ticks.iter().last().map_or(0, |last| last + 1),
-        }
-    }
-}
-
-impl Ticks {
-    pub fn iter(&self) -> impl Iterator<Item = u32> {
-        match self {
-            Self::Listed(ticks) => Either::Left(ticks.iter().copied()),
-            Self::Every(range) => Either::Right(range.clone()),
+            tick: self.ticks.last().map_or(0, |last| last + 1),
         }
     }
 }
@@ -80,6 +71,8 @@ pub(super) struct Units<'a> {
     /// Each is an extension of the one before.
     parents: Vec<Parent<'a>>,
     most_runs: u64,
+    /// How many parents a unit has, if they go in cohorts, and the most runs that they may have.
+    in_cohorts: Option<(u64, u64)>,
 }
 
 impl<'a> Parent<'a> {
@@ -110,8 +103,8 @@ impl<'a> Parent<'a> {
 }
 
 impl<'a> Units<'a> {
-    /// `first` is what [`first_faults`] gives.
-    pub fn new(pass: Pass<'a>, first: &'a [(u32, u32)], start: &Position) -> Self {
+    /// `first` is what [`first_faults`] gives, and `listed` the likely share of runs that are listed.
+    pub fn new(pass: Pass<'a>, first: &'a [(u32, u32)], start: &Position, listed: f64) -> Self {
         let golden = Parent::new(Faults::default(), first.into());
         let slowness = match (pass.options.verify, pass.options.engine) {
             (Verify::All, _) => 64,
@@ -119,11 +112,26 @@ impl<'a> Units<'a> {
             (_, Engine::Lanes(_)) => 1,
         };
         let cost = u64::from(pass.subject.golden.length().max(LEAST_TICKS_PER_RUN));
+        let in_cohorts = pass.cohort_widths().map(|widths| {
+            // Enough units to keep every thread busy to the end.
+            let units = 4 * pass.options.jobs.get() as u64;
+            let parents = match pass.order {
+                2 => (first.len() * widths.len()) as u64 / units,
+                _ => u64::MAX,
+            };
+            let most_runs = MOST_TICKS_PER_COHORT_UNIT / slowness / cost;
+            (
+                parents.clamp(*PARENTS_PER_UNIT.start(), *PARENTS_PER_UNIT.end()),
+                most_runs.min((MOST_LISTED / listed) as u64),
+            )
+        });
         let mut units = Self {
+            in_cohorts,
             pass,
             walker: Walker::new(pass.subject),
             parents: vec![golden],
-            most_runs: MOST_TICKS_PER_UNIT / slowness / cost,
+            // A batch that is not full takes as long as one that is.
+            most_runs: (MOST_TICKS_PER_UNIT / cost + 1).next_multiple_of(LANES as u64) / slowness,
         };
         units.skip_to(start);
         units
@@ -186,11 +194,18 @@ impl Iterator for Units<'_> {
                 self.parents.pop();
                 continue;
             };
-            let children_of_each = u64::from(per_tick) * (parent.ticks.len() - parent.done) as u64;
+            let shards = self.pass.options.shard.filter(|_| parent.faults.is_empty());
+            let ticks_left = (parent.ticks.len() - parent.done) as u64
+                * shards.map_or(1, |shard| shard.count.into());
+            let children_of_each = u64::from(per_tick) * ticks_left;
+            let in_cohorts = self.in_cohorts.map_or(0, |(parents, most_runs)| {
+                parents.min(most_runs / children_of_each)
+            });
             let runs = RUNS_PER_UNIT.min(self.most_runs);
             let ticks = match self.pass.order - parent.faults.len() as u32 {
-                1 if self.pass.order == 1 => parent.take(FIRST_ORDER_RUNS_PER_UNIT),
-                1 => parent.take(runs.max(FIRST_ORDER_RUNS_PER_UNIT)),
+                1 if self.pass.order == 1 => parent.take(runs.min(FIRST_ORDER_RUNS_PER_UNIT)),
+                1 => parent.take(runs),
+                2 if in_cohorts >= *PARENTS_PER_UNIT.start() => parent.take(in_cohorts),
                 2 if children_of_each.saturating_mul(per_tick.into()) <= self.most_runs => {
                     parent.take(runs / children_of_each)
                 }
@@ -201,7 +216,7 @@ impl Iterator for Units<'_> {
             };
             return Some(Unit {
                 prefix: parent.faults.clone(),
-                ticks: Ticks::Listed(ticks),
+                ticks,
             });
         }
     }

@@ -1,17 +1,21 @@
-//! Steps along a parent run, and remembers the instructions that it passed.
+//! Goes along a parent run, and knows which faults each of its ticks can get.
 
+use std::ops::Deref;
+
+use arrayvec::ArrayVec;
 use glitchwright_cpu::{End, Machine, Mark};
 
-use crate::{Fault, Faults, Model, Subject, Verdict, tracker::Tracker};
+use crate::{Fault, Faults, Model, Subject, Verdict, limits::MAX_ORDER, tracker::Tracker};
 
 pub(super) struct Walker<'a> {
     pub machine: Machine<'a>,
     subject: &'a Subject<'a>,
     /// The ticks that the run shares with the golden one.
     shared: u32,
-    /// The PC at each later step or fault.
-    path: Vec<u32>,
-    struck: Vec<Strike>,
+    /// The PC at each later step or fault, if visits are counted.
+    path: Option<Vec<u32>>,
+    /// Each with how much of the path came before.
+    struck: Vec<(Strike, usize)>,
     /// Present if the campaign has a scope.
     tracker: Option<Tracker>,
     /// Whether some model fits only some instructions.
@@ -19,12 +23,39 @@ pub(super) struct Walker<'a> {
 }
 
 /// A fault, with the instruction at which it struck.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Strike {
     pub fault: Fault,
     pub pc: u32,
-    /// How much of the walker's path came before.
-    position: usize,
+}
+
+/// Those of one run, earliest first.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Strikes(ArrayVec<Strike, { MAX_ORDER as usize }>);
+
+impl Strikes {
+    pub fn and(&self, strike: Strike) -> Self {
+        let mut longer = self.clone();
+        longer.0.push(strike);
+        longer
+    }
+
+    pub fn faults(&self) -> Faults {
+        faults_of(self)
+    }
+}
+
+impl Deref for Strikes {
+    type Target = [Strike];
+
+    fn deref(&self) -> &[Strike] {
+        &self.0
+    }
+}
+
+pub(super) fn faults_of(strikes: &[Strike]) -> Faults {
+    let faults = strikes.iter().map(|strike| strike.fault);
+    faults.fold(Faults::default(), |faults, fault| faults.and(fault))
 }
 
 pub(super) struct Place {
@@ -46,7 +77,7 @@ impl<'a> Walker<'a> {
             machine: subject.machine(),
             subject,
             shared: 0,
-            path: Vec::new(),
+            path: None,
             struck: Vec::new(),
             tracker: None,
             needs_preview: !subject
@@ -58,13 +89,21 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// One that can count visits, for which it takes every step.
+    pub fn counting(subject: &'a Subject<'a>) -> Self {
+        Self {
+            path: Some(Vec::new()),
+            ..Self::new(subject)
+        }
+    }
+
     /// Goes to the rung of the golden run's ladder that is nearest below `tick`.
     pub fn start_below(&mut self, tick: u32) {
         let rung = self.subject.golden.rung_for(tick);
         self.machine.restore(&rung.snapshot);
         self.shared = rung.snapshot.tick();
         self.tracker = (!self.subject.plan.scope.is_everything()).then(|| rung.tracker.clone());
-        self.path.clear();
+        self.path.iter_mut().for_each(Vec::clear);
         self.struck.clear();
     }
 
@@ -76,6 +115,9 @@ impl<'a> Walker<'a> {
 
     #[inline]
     pub fn run_to(&mut self, tick: u32) -> Result<(), End> {
+        if self.path.is_none() && self.tracker.is_none() {
+            return self.machine.hurry_to(tick);
+        }
         self.run_until(|machine| machine.tick() >= tick)
     }
 
@@ -92,7 +134,9 @@ impl<'a> Walker<'a> {
 
     #[inline]
     fn pass(&mut self) {
-        self.path.push(self.machine.pc());
+        if let Some(path) = &mut self.path {
+            path.push(self.machine.pc());
+        }
         if let Some(tracker) = &mut self.tracker {
             tracker.pass(self.subject.plan, &self.machine);
         }
@@ -137,39 +181,29 @@ impl<'a> Walker<'a> {
         counts.filter(|&(_, faults)| faults > 0).collect()
     }
 
-    /// What `fault` would strike if it came now.
-    #[inline]
-    pub fn aim(&self, fault: Fault) -> Strike {
-        Strike {
-            fault,
-            pc: self.machine.pc(),
-            position: self.path.len(),
-        }
-    }
-
     pub fn strike(&mut self, fault: Fault) -> Result<(), End> {
-        self.struck.push(self.aim(fault));
+        let pc = self.machine.pc();
+        self.struck.push((Strike { fault, pc }, self.path().len()));
         self.pass();
         fault.model.apply(&mut self.machine)
     }
 
-    pub fn struck(&self) -> &[Strike] {
-        &self.struck
+    pub fn strikes(&self) -> Strikes {
+        Strikes(self.struck.iter().map(|&(strike, _)| strike).collect())
     }
 
-    pub fn faults(&self) -> Faults {
-        self.struck
-            .iter()
-            .fold(Faults::default(), |faults, strike| faults.and(strike.fault))
+    fn path(&self) -> &[u32] {
+        self.path.as_deref().unwrap_or_default()
     }
 
-    /// How often the run had been at the strike's instruction before.
-    pub fn visits_before(&self, strike: Strike) -> usize {
-        self.visits(strike.pc, strike.position)
+    /// How often the run had been at the instruction of its fault with this index before.
+    pub fn visits_before(&self, index: usize) -> usize {
+        let (strike, position) = self.struck[index];
+        self.visits(strike.pc, position)
     }
 
     pub fn visits_so_far(&self, pc: u32) -> usize {
-        self.visits(pc, self.path.len())
+        self.visits(pc, self.path().len())
     }
 
     fn visits(&self, pc: u32, position: usize) -> usize {
@@ -178,14 +212,14 @@ impl<'a> Walker<'a> {
                 .map(|&visited| u32::from(visited == pc))
                 .sum::<u32>()
         };
-        (count(&self.subject.golden.trace[..self.shared as usize]) + count(&self.path[..position]))
-            as usize
+        (count(&self.subject.golden.trace[..self.shared as usize])
+            + count(&self.path()[..position])) as usize
     }
 
     pub fn place(&mut self) -> Place {
         Place {
             mark: self.machine.mark(),
-            path: self.path.len(),
+            path: self.path().len(),
             struck: self.struck.len(),
             tracker: self.tracker.clone(),
         }
@@ -193,18 +227,20 @@ impl<'a> Walker<'a> {
 
     pub fn return_to(&mut self, place: &Place) {
         self.machine.roll_back(&place.mark);
-        self.path.truncate(place.path);
+        self.path
+            .iter_mut()
+            .for_each(|path| path.truncate(place.path));
         self.struck.truncate(place.struck);
         self.tracker.clone_from(&place.tracker);
     }
 
-    /// The verdict and last tick that the run has with no further fault. The walker stays put.
-    pub fn look_ahead(&mut self, continues: Result<(), End>) -> (Verdict, u32) {
+    /// The verdict, last tick and end that the run has with no further fault. The walker stays put.
+    pub fn look_ahead(&mut self, continues: Result<(), End>) -> (Verdict, u32, End) {
         let mark = self.machine.mark();
         let end = continues.err().unwrap_or_else(|| self.machine.finish());
         let verdict = self.subject.judge.verdict(&self.machine.ended(end));
         let last_tick = self.subject.last_tick(end, self.machine.tick());
         self.machine.roll_back(&mark);
-        (verdict, last_tick)
+        (verdict, last_tick, end)
     }
 }

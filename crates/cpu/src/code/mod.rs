@@ -1,12 +1,13 @@
 //! Translated code: straight runs of instructions, lowered once and kept.
 
 mod cache;
+mod join;
 mod optimise;
 
 use std::ops::Range;
 
 pub(crate) use cache::Cache;
-pub(crate) use optimise::live_after;
+pub(crate) use optimise::{effects, live_after};
 
 use crate::{
     Board, FaultKind, bus,
@@ -35,6 +36,8 @@ pub(crate) struct Block {
     pub condition: Condition,
     pub next: Location,
     pub ticks: u32,
+    /// The most ticks that its guarded operations add by themselves.
+    pub guarded_ticks: u32,
     /// The words of the code that can change, with what they held when it was translated.
     pub source: Vec<(Word, u32)>,
     /// Covers [`Self::source`]. A store into it must not run as part of the block.
@@ -77,6 +80,7 @@ impl Block {
             condition: Condition::ALWAYS,
             next: start,
             ticks: 0,
+            guarded_ticks: 0,
             source: Vec::new(),
             own_words: Word(0)..Word(0),
             compiled: Compiled::default(),
@@ -138,6 +142,7 @@ impl Block {
             if !ops.is_empty() {
                 self.ops.push(Op::Guard {
                     condition,
+                    test: None,
                     length: ops.len() as u8,
                 });
             }

@@ -143,7 +143,7 @@ fn without_flags(op: Op) -> Op {
     }
 }
 
-fn has_side_effects(op: Op) -> bool {
+pub(super) fn has_side_effects(op: Op) -> bool {
     matches!(
         op,
         Op::Load { .. } | Op::Store { .. } | Op::Check { .. } | Op::Guard { .. }
@@ -151,7 +151,7 @@ fn has_side_effects(op: Op) -> bool {
 }
 
 /// The slots that an operation reads, and those that it writes.
-pub(super) fn effects(op: Op) -> (Slots, Slots) {
+pub(crate) fn effects(op: Op) -> (Slots, Slots) {
     let carry = |f: Sum| if f.reads_carry() { Slot::C.bit() } else { 0 };
     match op {
         Op::Set { d, .. } => (0, d.bit()),
@@ -166,6 +166,9 @@ pub(super) fn effects(op: Op) -> (Slots, Slots) {
         Op::Load { d, from, .. } => (STATE | from.base.bit(), d.bit()),
         Op::Store { a, to } => (STATE | a.bit() | to.base.bit(), 0),
         Op::Check { a, .. } => (STATE | a.bit(), 0),
+        Op::Guard {
+            test: Some(test), ..
+        } => (FLAGS | test.a.bit() | test.b.bit(), 0),
         Op::Guard { .. } => (FLAGS, 0),
     }
 }

@@ -41,7 +41,13 @@ const NO_CARRY: u32 = 2;
 /// Runs `$body` with `$name` bound to `$f` as a constant, so that each function gets its own loop.
 macro_rules! specialise_alu {
     ($f:expr, $name:ident => $body:expr) => {
-        specialise_alu!(@each $f, $name, $body,
+        specialise_alu!(@list @each $f, $name, $body,)
+    };
+    (@array $($variant:ident)*) => {
+        &[$($crate::ir::Alu::$variant),*]
+    };
+    (@list $($form:tt)*) => {
+        specialise_alu!($($form)*
             Move Add Sub ReverseSub And AndNot Or OrNot Xor Less LessUnsigned Shl Shr Sar Ror
             ShlByte ShrByte SarByte ShlCarry ShrCarry SarCarry RorCarry UpdateCarry
             Mul MulHigh MulHighUnsigned ReverseBytes)
@@ -58,6 +64,9 @@ macro_rules! specialise_alu {
 pub(crate) use specialise_alu;
 
 impl Alu {
+    #[cfg(test)]
+    pub const ALL: &[Self] = specialise_alu!(@list @array);
+
     #[inline(always)]
     pub fn apply(self, a: u32, b: u32) -> u32 {
         let amount = b & 0xff;

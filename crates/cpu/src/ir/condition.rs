@@ -45,6 +45,11 @@ impl Condition {
         Self(code.min(14) as u8)
     }
 
+    /// Not for [`Self::ALWAYS`].
+    pub fn inverse(self) -> Self {
+        Self(self.0 ^ 1)
+    }
+
     /// Works on one run's flags as `bool`, and on many runs' flags as a bit mask.
     #[inline(always)]
     pub fn holds<T>(self, flag: impl Fn(Flag) -> T) -> T

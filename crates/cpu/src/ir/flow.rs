@@ -4,7 +4,7 @@ use super::{Compare, Condition, Slot};
 use crate::{state::State, system::Instruction};
 
 /// Everything that decides how the next instruction is decoded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Location {
     pub pc: u32,
     /// The IT state in the low byte, and above it the bits named here. Zero in ordinary code.

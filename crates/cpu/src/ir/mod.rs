@@ -86,9 +86,10 @@ pub(crate) enum Op {
         d: Slot,
         masks: crate::state::Word,
     },
-    /// The next `length` operations run only if the condition holds.
+    /// The next `length` operations run only if the condition and the test hold.
     Guard {
         condition: Condition,
+        test: Option<Test>,
         length: u8,
     },
 }

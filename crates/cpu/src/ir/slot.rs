@@ -43,6 +43,10 @@ impl Slot {
         Self((number & 31) as u8)
     }
 
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..Self::COUNT as u8).map(Self)
+    }
+
     pub fn next(self) -> Self {
         Self(self.0 + 1)
     }

@@ -2,78 +2,92 @@
 
 use fearless_simd::Simd;
 
-use super::{native::Native, row::Row, rows::Rows};
+use super::{
+    native::{Spare, Width},
+    row::Row,
+    rows::Rows,
+};
 use crate::{
-    LaneSet,
+    Board, LaneSet,
     code::Block,
     each_lane,
-    ir::{Compare, Condition, Flag, Op, Slot, Sum, Test, specialise_alu},
-    map::Map,
+    ir::{Compare, Condition, Flag, Flow, Op, Slot, Sum, Test, specialise_alu},
     scalar::Flat,
-    state::State,
 };
+
+/// Lanes, each with the index of an operation that needs more than plain memory and has had no
+/// effect on them.
+pub(super) type Stalled = Vec<(usize, LaneSet)>;
 
 pub(super) struct Executor<'a, S> {
     pub simd: S,
+    pub width: Option<Width>,
     pub rows: &'a mut Rows,
     pub shared: &'a Flat,
-    pub map: &'a Map,
+    pub board: &'a Board,
     /// Lanes that hold no run. Writing them too often makes a write cover a whole row.
     pub idle: LaneSet,
+    pub stalled: &'a mut Stalled,
+    pub spare: &'a mut Spare,
 }
 
 impl<S: Simd> Executor<'_, S> {
-    /// Returns the lanes that completed the block. The others go to `stalled`, each with the index
-    /// of an operation that needs more than plain memory and has had no effect on them.
+    /// Returns the lanes that did not stall, and those of them that take the block's jump.
     #[inline(always)]
-    pub fn perform(
-        &mut self,
-        block: &Block,
-        native: Option<&Native>,
-        mut running: LaneSet,
-        stalled: &mut Vec<(usize, LaneSet)>,
-    ) -> LaneSet {
-        let (mut index, mut end) = (0, block.ops.len());
-        let mut lanes = running;
-        loop {
-            if index >= end {
-                if end == block.ops.len() {
-                    return running;
-                }
-                (end, lanes) = (block.ops.len(), running);
-                continue;
-            }
-            if let Some(after) =
-                native.and_then(|native| native.run(index, &mut self.rows.slots, lanes | self.idle))
+    pub fn perform(&mut self, block: &Block, mut running: LaneSet) -> (LaneSet, LaneSet) {
+        let (native, simd) = (block.native(self.width), self.simd);
+        // Within a guard, `lanes` run up to `end`.
+        let (mut index, mut end, mut lanes) = (0, block.ops.len(), running);
+        while index < block.ops.len() {
+            if index >= end || lanes == 0 {
+                (index, end, lanes) = (end.max(index), block.ops.len(), running);
+            } else if let Some(native) = native
+                && let Some((after, jumping)) = self.run_native(block, native, index, lanes)
             {
+                if after == block.ops.len() && lanes == running {
+                    return (running, running & jumping);
+                }
                 index = after;
-                continue;
+            } else if let Op::Guard {
+                condition,
+                test,
+                length,
+            } = block.ops[index]
+            {
+                lanes &= self.holding(condition, test);
+                (index, end) = (index + 1, index + 1 + usize::from(length));
+            } else {
+                let refused = simd.vectorize(
+                    #[inline(always)]
+                    || self.interpret(block, index, lanes),
+                );
+                if refused != 0 {
+                    self.stalled.push((index, refused));
+                    (running, lanes) = (running & !refused, lanes & !refused);
+                }
+                index += 1;
             }
-            let refused = match block.ops[index] {
-                Op::Load { d, from, signed } => self.load(d, from, signed, lanes),
-                Op::Store { a, to } => self.store(a, to, &block.own_words, lanes),
-                Op::Check { f, a } => lanes & !self.lanes_where(a, |value| f.passes(value)),
-                Op::Guard { condition, length } => {
-                    lanes &= self.holding(condition);
-                    end = index + 1 + usize::from(length);
-                    index = if lanes == 0 { end } else { index + 1 };
-                    continue;
-                }
-                _ => {
-                    self.compute(&block.ops[index], lanes);
-                    index += 1;
-                    continue;
-                }
-            };
-            if refused != 0 {
-                stalled.push((index, refused));
-                running &= !refused;
-                lanes &= !refused;
-                if running == 0 {
-                    return 0;
-                }
+        }
+        match block.flow {
+            Flow::Jump(jump) => (running, running & self.holding(jump.condition, jump.test)),
+            _ => (running, 0),
+        }
+    }
+
+    /// Returns the lanes that stall.
+    #[inline(always)]
+    fn interpret(&mut self, block: &Block, index: usize, lanes: LaneSet) -> LaneSet {
+        match block.ops[index] {
+            Op::Load { d, from, signed } => self.load(d, from, signed, lanes),
+            Op::Store { a, to } => self.store(a, to, &block.own_words, lanes),
+            Op::Check { f, a } => lanes & !self.lanes_where(a, |value| f.passes(value)),
+            op => {
+                self.simd.vectorize(
+                    #[inline(always)]
+                    || self.compute(op, lanes),
+                );
+                0
             }
-            index += 1;
         }
     }
 
@@ -83,46 +97,31 @@ impl<S: Simd> Executor<'_, S> {
     }
 
     #[inline(always)]
-    fn compute(&mut self, op: &Op, lanes: LaneSet) {
+    fn compute(&mut self, op: Op, lanes: LaneSet) {
         let rows = &*self.rows;
-        match *op {
+        match op {
             Op::Set { d, value } => self.write(d, lanes, &Row::splat(value)),
-            Op::Binary { f, d, a, b } => specialise_alu!(f, F => {
-                self.write(d, lanes, &rows[a].zip(&rows[b], #[inline(always)] |a, b| F.apply(a, b)));
-            }),
-            Op::BinaryImm { f, d, a, imm } => specialise_alu!(f, F => {
-                self.write(d, lanes, &rows[a].map(#[inline(always)] |a| F.apply(a, imm)));
-            }),
-            Op::BinaryRotated {
-                f,
-                d,
-                a,
-                b,
-                by,
-                mask,
-            } => specialise_alu!(f, F => {
-                let result = rows[a].zip(&rows[b], #[inline(always)] |a, b| F.apply(a, b.rotate_right(by.into()) & mask));
+            Op::Binary { f, d, a, .. }
+            | Op::BinaryImm { f, d, a, .. }
+            | Op::BinaryRotated { f, d, a, .. } => {
+                let b = self.second_operand(op);
+                let result = specialise_alu!(f, F => rows[a].zip(&b, #[inline(always)] |a, b| F.apply(a, b)));
                 self.write(d, lanes, &result);
-            }),
+            }
             Op::Rare { f, d, a, b } => {
                 for lane in each_lane(lanes) {
                     self.rows[d].0[lane] = f.apply(self.rows[a].0[lane], self.rows[b].0[lane]);
                 }
             }
-            Op::Sum { f, d, a, b } => self.sum(f, d, a, rows[b], lanes),
-            Op::SumImm { f, d, a, imm } => self.sum(f, d, a, Row::splat(imm), lanes),
+            Op::Sum { f, d, a, .. } | Op::SumImm { f, d, a, .. } => {
+                self.sum(f, d, a, self.second_operand(op), lanes)
+            }
             Op::Hold { d, masks } => {
-                let row = |word| {
-                    rows.memory
-                        .get(word)
-                        .copied()
-                        .unwrap_or(Row::splat(self.shared.word(word)))
-                };
-                let cleared = rows[d].zip(&row(masks), |value, mask| value & !mask);
+                let cleared = rows[d].zip(&self.row_of(masks), |value, mask| value & !mask);
                 self.write(
                     d,
                     lanes,
-                    &cleared.zip(&row(masks.plus(1)), |value, mask| value | mask),
+                    &cleared.zip(&self.row_of(masks.plus(1)), |value, mask| value | mask),
                 );
             }
             Op::SetNz { a } => self.set_nz(rows[a], lanes),
@@ -131,17 +130,20 @@ impl<S: Simd> Executor<'_, S> {
     }
 
     #[inline(always)]
-    fn sum(&mut self, f: Sum, d: Slot, a: Slot, b: Row, lanes: LaneSet) {
-        match f {
-            Sum::Add => self.known_sum(Sum::Add, d, a, b, lanes),
-            Sum::Sub => self.known_sum(Sum::Sub, d, a, b, lanes),
-            Sum::AddWithCarry => self.known_sum(Sum::AddWithCarry, d, a, b, lanes),
-            Sum::SubWithCarry => self.known_sum(Sum::SubWithCarry, d, a, b, lanes),
+    fn second_operand(&self, op: Op) -> Row {
+        match op {
+            Op::Binary { b, .. } | Op::Sum { b, .. } => self.rows[b],
+            Op::BinaryRotated { b, by, mask, .. } => self.rows[b].map(
+                #[inline(always)]
+                |b| b.rotate_right(by.into()) & mask,
+            ),
+            Op::BinaryImm { imm, .. } | Op::SumImm { imm, .. } => Row::splat(imm),
+            _ => unreachable!("only these have one"),
         }
     }
 
     #[inline(always)]
-    fn known_sum(&mut self, f: Sum, d: Slot, a: Slot, b: Row, lanes: LaneSet) {
+    fn sum(&mut self, f: Sum, d: Slot, a: Slot, b: Row, lanes: LaneSet) {
         let (a, c) = (&self.rows[a], &self.rows[Slot::C]);
         let [mut result, mut carry, mut overflow] = [Row::splat(0); 3];
         for lane in 0..crate::LANES {
@@ -173,21 +175,26 @@ impl<S: Simd> Executor<'_, S> {
     }
 
     #[inline(always)]
-    pub fn holding(&self, condition: Condition) -> LaneSet {
-        condition.holds(
-            #[inline(always)]
-            |flag: Flag| {
-                self.lanes_where(
-                    flag.slot(),
-                    #[inline(always)]
-                    |value| flag.is_set(value),
-                )
-            },
-        )
+    fn holding(&self, condition: Condition, test: Option<Test>) -> LaneSet {
+        let passing = match test {
+            Some(test) => self.passing(test),
+            None => LaneSet::MAX,
+        };
+        passing
+            & condition.holds(
+                #[inline(always)]
+                |flag: Flag| {
+                    self.lanes_where(
+                        flag.slot(),
+                        #[inline(always)]
+                        |value| flag.is_set(value),
+                    )
+                },
+            )
     }
 
     #[inline(always)]
-    pub fn passing(&self, test: Test) -> LaneSet {
+    fn passing(&self, test: Test) -> LaneSet {
         let passing = match test.compare {
             Compare::Equal => self.comparing(Compare::Equal, test),
             Compare::Less => self.comparing(Compare::Less, test),

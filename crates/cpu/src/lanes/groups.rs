@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::rows::Rows;
 use crate::{
-    LaneSet, each_lane,
+    LaneSet,
     ir::{Location, Slot},
 };
 
@@ -31,6 +31,13 @@ impl Group {
     #[inline(always)]
     pub fn part(self, lanes: LaneSet) -> Self {
         Self { lanes, ..self }
+    }
+
+    /// Leaves an empty group behind.
+    #[inline(always)]
+    pub fn take(&mut self) -> Self {
+        let lanes = std::mem::take(&mut self.lanes);
+        self.part(lanes)
     }
 
     #[inline(always)]
@@ -90,6 +97,23 @@ impl Groups {
     }
 
     #[inline(always)]
+    pub fn holds_laps(&self) -> bool {
+        !self.laps.is_empty()
+    }
+
+    pub fn lanes(&self) -> LaneSet {
+        self.waiting
+            .iter()
+            .fold(0, |lanes, group| lanes | group.lanes)
+    }
+
+    pub fn largest(&self) -> Option<&Group> {
+        self.waiting
+            .iter()
+            .max_by_key(|group| group.lanes.count_ones())
+    }
+
+    #[inline(always)]
     pub fn lowest(&self) -> Option<Location> {
         self.waiting.last().map(|group| group.at)
     }
@@ -108,21 +132,22 @@ impl Groups {
 }
 
 #[inline(always)]
-fn merged(a: Group, b: Group, rows: &mut Rows) -> Group {
-    let (few, many) = if a.lanes.count_ones() < b.lanes.count_ones() {
-        (a, b)
-    } else {
-        (b, a)
-    };
-    if few.elapsed != many.elapsed {
-        for lane in each_lane(few.lanes) {
-            let tick = &mut rows[Slot::TICK].0[lane];
-            *tick = tick.wrapping_add(few.elapsed.wrapping_sub(many.elapsed));
+pub(super) fn merged(a: Group, b: Group, rows: &mut Rows) -> Group {
+    let behind = a.elapsed.wrapping_sub(b.elapsed);
+    if behind != 0 {
+        let (ticks, halves) = (
+            &mut rows[Slot::TICK].0,
+            [a.lanes as u32, (a.lanes >> 32) as u32],
+        );
+        for (ticks, half) in ticks.chunks_exact_mut(32).zip(halves) {
+            for (tick, bit) in ticks.iter_mut().zip(0..32) {
+                *tick = tick.wrapping_add(if half >> bit & 1 != 0 { behind } else { 0 });
+            }
         }
     }
     Group {
         lanes: a.lanes | b.lanes,
         budget: a.budget.min(b.budget),
-        ..many
+        ..b
     }
 }

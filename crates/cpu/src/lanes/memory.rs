@@ -6,10 +6,11 @@ use fearless_simd::Simd;
 
 use super::{execute::Executor, row::Row, rows::Lane};
 use crate::{
-    LaneSet, each_lane,
+    Cpu, LaneSet, each_lane,
     ir::{Reference, Size, Slot},
     lane_set::first_lane,
     state::{State, Word},
+    system::cortex_m::ALLOWING_UNALIGNED,
 };
 
 /// After this many addresses that only one lane has, the rest are served lane by lane.
@@ -29,20 +30,22 @@ impl<S: Simd> Executor<'_, S> {
     }
 
     #[inline(always)]
-    fn readable(&self, address: u32, size: Size) -> Option<Word> {
-        self.map
+    pub fn readable(&self, address: u32, size: Size) -> Option<Word> {
+        self.board
+            .map
             .readable(address)
             .filter(|_| size.is_aligned(address))
     }
 
     #[inline(always)]
-    fn writable(&self, address: u32, size: Size, code: &Range<Word>) -> Option<Word> {
-        self.map
+    pub fn writable(&self, address: u32, size: Size, code: &Range<Word>) -> Option<Word> {
+        self.board
+            .map
             .writable(address)
             .filter(|word| size.is_aligned(address) && !code.contains(word))
     }
 
-    /// Returns the lanes whose access is not an aligned one to plain memory.
+    /// Returns the lanes whose access needs more than plain memory.
     #[inline(always)]
     pub fn load(&mut self, d: Slot, from: Reference, signed: bool, mut lanes: LaneSet) -> LaneSet {
         let (size, mut refused, mut loners) = (from.size, 0, 0);
@@ -51,7 +54,7 @@ impl<S: Simd> Executor<'_, S> {
             lanes &= !same;
             loners += u32::from(same.is_power_of_two());
             let Some(word) = self.readable(address, size) else {
-                refused |= same;
+                refused |= same & !self.load_unaligned(d, from, signed, address, same);
                 continue;
             };
             let values = match self.rows.memory.get(word) {
@@ -83,6 +86,90 @@ impl<S: Simd> Executor<'_, S> {
         refused
     }
 
+    /// Those of `lanes` that make an unaligned access at `place` without a fault.
+    #[inline(always)]
+    fn allowing_unaligned(&self, place: Reference, lanes: LaneSet) -> LaneSet {
+        match self.board.cpu {
+            _ if place.aligned => 0,
+            Cpu::Arm(_) => {
+                lanes
+                    & self
+                        .rows
+                        .memory
+                        .matching(self.simd, self.shared, ALLOWING_UNALIGNED)
+            }
+            Cpu::RiscV(_) => lanes,
+        }
+    }
+
+    #[inline(always)]
+    pub fn row_of(&self, word: Word) -> Row {
+        match self.rows.memory.get(word) {
+            Some(row) => *row,
+            None => Row::splat(self.shared.word(word)),
+        }
+    }
+
+    /// Returns the lanes that it served.
+    #[inline(always)]
+    fn load_unaligned(
+        &mut self,
+        d: Slot,
+        from: Reference,
+        signed: bool,
+        address: u32,
+        lanes: LaneSet,
+    ) -> LaneSet {
+        let ends = [address, address.wrapping_add(from.size.bytes() - 1)];
+        let [Some(first), Some(last)] = ends.map(|byte| self.board.map.readable(byte)) else {
+            return 0;
+        };
+        let (lanes, shift) = (self.allowing_unaligned(from, lanes), 8 * (address & 3));
+        let values = self.row_of(first).zip(
+            &self.row_of(last),
+            #[inline(always)]
+            |low, high| {
+                from.size
+                    .extract(low >> shift | high << (32 - shift), 0, signed)
+            },
+        );
+        self.write(d, lanes, &values);
+        lanes
+    }
+
+    /// Returns the lanes that it served.
+    #[inline(always)]
+    fn store_unaligned(
+        &mut self,
+        a: Slot,
+        to: Reference,
+        code: &Range<Word>,
+        address: u32,
+        lanes: LaneSet,
+    ) -> LaneSet {
+        let ends = [address, address.wrapping_add(to.size.bytes() - 1)];
+        let [Some(first), Some(last)] = ends.map(|byte| self.writable(byte, Size::Byte, code))
+        else {
+            return 0;
+        };
+        let (lanes, shift) = (self.allowing_unaligned(to, lanes), 8 * (address & 3));
+        let masks = [to.size.mask() << shift, to.size.mask() >> (32 - shift)];
+        for (word, mask) in [first, last].into_iter().zip(masks) {
+            let values = &self.rows.slots[a.index()];
+            let row = self
+                .rows
+                .memory
+                .get_or_make(word, || self.shared.word(word));
+            let words = row.zip(
+                values,
+                #[inline(always)]
+                |word, value| word & !mask | value.rotate_left(shift) & mask,
+            );
+            row.blend(self.simd, lanes, &words);
+        }
+        lanes
+    }
+
     /// A table look-up: loads for those of `lanes` whose addresses are aligned and in the same
     /// stretch of memory as `near`, and returns them.
     #[inline(always)]
@@ -94,7 +181,7 @@ impl<S: Simd> Executor<'_, S> {
         near: u32,
         lanes: LaneSet,
     ) -> LaneSet {
-        let Some(span) = self.map.readable_span(near) else {
+        let Some(span) = self.board.map.readable_span(near) else {
             return 0;
         };
         let (size, displacement) = (from.size, from.offset.wrapping_sub(span.start));
@@ -116,13 +203,22 @@ impl<S: Simd> Executor<'_, S> {
                 |offset| span.first.0.wrapping_add(offset / 4),
             ),
         );
-        let words = Row::from_fn(
-            #[inline(always)]
-            |lane| match self.rows.memory.get(Word(indices.0[lane])) {
-                Some(row) => row.0[lane],
-                None => self.shared.word(Word(indices.0[lane])),
-            },
-        );
+        let words = if self.board.is_fixed(&span) {
+            let table = &self.shared.words[..span.words().end];
+            let last = table.len().checked_sub(1).expect("the span holds `near`");
+            indices.map(
+                #[inline(always)]
+                |index| table[last.min(index as usize)],
+            )
+        } else {
+            Row::from_fn(
+                #[inline(always)]
+                |lane| match self.rows.memory.get(Word(indices.0[lane])) {
+                    Some(row) => row.0[lane],
+                    None => self.shared.word(Word(indices.0[lane])),
+                },
+            )
+        };
         self.write(
             d,
             served,
@@ -150,7 +246,7 @@ impl<S: Simd> Executor<'_, S> {
             lanes &= !same;
             loners += u32::from(same.is_power_of_two());
             let Some(word) = self.writable(address, size, code) else {
-                refused |= same;
+                refused |= same & !self.store_unaligned(a, to, code, address, same);
                 continue;
             };
             let values = &self.rows.slots[a.index()];

@@ -4,10 +4,14 @@
 //! which parted at a branch meet again after it. Whatever is not plain code on plain memory is done
 //! one lane at a time by the scalar engine's own step.
 
+mod cohort;
 mod execute;
 mod groups;
+mod linked;
 mod memory;
 mod native;
+mod region;
+mod repeats;
 mod row;
 mod rows;
 mod schedule;
@@ -16,8 +20,16 @@ use std::fmt;
 
 use fearless_simd::{Level, dispatch};
 
+pub use self::cohort::{Arrival, Cohort};
 pub(crate) use self::native::Compiled;
-use self::{groups::Groups, native::Width, rows::Rows, schedule::Scheduler};
+use self::{
+    groups::Groups,
+    native::Width,
+    region::Regions,
+    repeats::Repeats,
+    rows::Rows,
+    schedule::{Scheduler, Scratch, Task},
+};
 use crate::{
     End, Ended, LANES, LaneSet, Machine,
     ir::{Location, Slot},
@@ -30,6 +42,9 @@ pub struct Lanes {
     level: SimdLevel,
     rows: Rows,
     groups: Groups,
+    regions: Regions,
+    repeats: Repeats,
+    scratch: Scratch,
     /// Lanes that their fault already ended.
     ended: Vec<(LaneSet, End)>,
     used: usize,
@@ -55,6 +70,9 @@ impl Lanes {
             level,
             rows,
             groups: Groups::default(),
+            regions: Regions::default(),
+            repeats: Repeats::default(),
+            scratch: Scratch::default(),
             ended: Vec::new(),
             used: 0,
             absorbed: 0,
@@ -75,26 +93,39 @@ impl Lanes {
         machine: &mut Machine<'b>,
         fault: impl FnOnce(&mut Machine<'b>) -> Result<(), End>,
     ) {
-        assert!(
-            !self.is_full(),
-            "a full batch must be finished before the next fork"
-        );
-        if self.used == 0 {
-            self.absorbed = machine.state.pin();
-        }
-        self.skipped = None;
-        let (lane, pc, mark) = (self.used, machine.pc(), machine.mark());
-        let applied = fault(machine);
-        self.rows.absorb(machine.state.journal_since(self.absorbed));
-        self.rows.fill_registers::<1>(lane, &machine.state);
-        self.rows.fill_words(lane, &machine.state);
-        match applied {
-            Ok(()) => self.groups.add_fork(pc, machine.state.location(), lane),
+        let lane = self.used;
+        match self.fill(machine, fault) {
+            Ok(at) => self.groups.add_fork(machine.pc(), at, lane),
             Err(end) => self.ended.push((1 << lane, end)),
         }
+    }
+
+    /// Returns where the fault leaves the lane.
+    #[inline]
+    fn fill<'b>(
+        &mut self,
+        machine: &mut Machine<'b>,
+        fault: impl FnOnce(&mut Machine<'b>) -> Result<(), End>,
+    ) -> Result<Location, End> {
+        assert!(!self.is_full(), "a full batch must be finished first");
+        self.absorb(machine);
+        let mark = machine.mark();
+        let at = fault(machine).map(|()| machine.state.location());
+        self.rows.absorb(machine.state.journal_since(self.absorbed));
+        self.rows.fill_registers::<1>(self.used, &machine.state);
+        self.rows.fill_words(self.used, &machine.state);
         machine.roll_back(&mark);
+        (self.skipped, self.used) = (None, self.used + 1);
+        at
+    }
+
+    /// A word that has no row is read from the machine, so it must be as the forks saw it.
+    #[inline]
+    fn absorb(&mut self, machine: &mut Machine<'_>) {
+        if self.used > 0 {
+            self.rows.absorb(machine.state.journal_since(self.absorbed));
+        }
         self.absorbed = machine.state.pin();
-        self.used += 1;
     }
 
     /// [`Self::fork`] with [`Machine::skip`] as the fault, for a fraction of the cost. Returns
@@ -120,14 +151,8 @@ impl Lanes {
         ) else {
             return false;
         };
-        assert!(
-            !self.is_full(),
-            "a full batch must be finished before the next fork"
-        );
-        if lane > 0 {
-            self.rows.absorb(machine.state.journal_since(self.absorbed));
-        }
-        self.absorbed = machine.state.pin();
+        assert!(!self.is_full(), "a full batch must be finished first");
+        self.absorb(machine);
         if lane >= skipped.filled && lane + 4 <= LANES {
             // Four lanes cost what one does, and a tick usually has that many skips.
             self.rows.fill_registers::<4>(lane, &machine.state);
@@ -154,20 +179,32 @@ impl Lanes {
         if self.used == 0 {
             return;
         }
+        self.absorb(machine);
+        let live = LaneSet::MAX >> (LANES - self.used);
+        self.run(machine, Task::Finish(live), report);
+        self.clear();
+    }
+
+    fn run(&mut self, machine: &mut Machine<'_>, task: Task, report: &mut dyn FnMut(&Ended<'_>)) {
         let Self {
+            level,
             rows,
             groups,
+            repeats,
+            scratch,
+            regions,
             ended,
             ..
         } = self;
-        // A word that has no row is read from the machine, so it must be as the forks saw it.
-        rows.absorb(machine.state.journal_since(self.absorbed));
-        let width = self.level.width();
-        let live = LaneSet::MAX >> (LANES - self.used);
-        dispatch!(self.level.0, simd => {
-            Scheduler { simd, width, machine, rows, groups, live, report }.run(ended)
+        let (width, live) = (level.width(), LaneSet::MAX);
+        dispatch!(level.0, simd => {
+            Scheduler { simd, width, machine, rows, groups, repeats, scratch, live, report }
+                .run(task, regions, ended)
         });
-        self.rows.clear();
+    }
+
+    fn clear(&mut self) {
+        self.rows.memory.thaw();
         (self.used, self.skipped) = (0, None);
     }
 }

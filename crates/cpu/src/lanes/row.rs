@@ -13,6 +13,12 @@ const CHUNK: usize = 16;
 #[repr(align(64))]
 pub(super) struct Row(pub [u32; LANES]);
 
+impl Default for Row {
+    fn default() -> Self {
+        Self::splat(0)
+    }
+}
+
 impl Row {
     #[inline(always)]
     pub fn splat(value: u32) -> Self {

@@ -7,7 +7,8 @@ use crate::{
     Board, Cpu, LANES, LaneSet,
     board::MaskedWord,
     ended::Inspect,
-    ir::Slot,
+    ir::{Location, Slot, Target},
+    lane_set::first_lane,
     scalar::Flat,
     state::{State, Word},
 };
@@ -19,12 +20,18 @@ pub(super) struct Rows {
     registers: usize,
 }
 
+/// Bounds a batch's memory at 32 MiB.
+const MOST_ROWS: usize = 1 << 17;
+
 /// A word with no row has, in every lane, the value that the forked machine has.
 pub(super) struct WordRows {
     /// For each word, its row's index plus one, or zero. Untouched pages of it cost no memory.
     numbers: Vec<u32>,
     rows: Vec<Row>,
-    owners: Vec<Word>,
+    /// For each row, its word and the number that the word had before.
+    owners: Vec<(Word, u32)>,
+    /// So many rows are copied before they are written.
+    frozen: u32,
 }
 
 impl WordRows {
@@ -34,20 +41,52 @@ impl WordRows {
             .get((self.numbers[word.index()] as usize).wrapping_sub(1))
     }
 
-    /// The word's row, made from `shared` if it has none.
+    /// Making so many rows then moves none.
     #[inline(always)]
-    pub fn get_or_make(&mut self, word: Word, shared: impl FnOnce() -> u32) -> &mut Row {
-        let number = &mut self.numbers[word.index()];
-        if *number == 0 {
-            self.rows.push(Row::splat(shared()));
-            self.owners.push(word);
-            *number = self.rows.len() as u32;
-        }
-        &mut self.rows[*number as usize - 1]
+    pub fn reserve(&mut self, rows: usize) {
+        self.rows.reserve(rows);
     }
 
-    pub fn len(&self) -> usize {
-        self.rows.len()
+    /// For compiled code. It holds until rows are moved or dropped.
+    #[inline(always)]
+    pub fn pointer_to(&mut self, word: Word) -> Option<*mut Row> {
+        let index = (self.numbers[word.index()] as usize).wrapping_sub(1);
+        (index < self.rows.len()).then(|| self.rows.as_mut_ptr().wrapping_add(index))
+    }
+
+    /// The word's row to write to, made from `shared` if it has none.
+    #[inline(always)]
+    pub fn get_or_make(&mut self, word: Word, shared: impl FnOnce() -> u32) -> &mut Row {
+        let number = self.numbers[word.index()];
+        if number <= self.frozen {
+            let row = self.get(word).copied();
+            self.rows.push(row.unwrap_or_else(|| Row::splat(shared())));
+            self.owners.push((word, number));
+            self.numbers[word.index()] = self.rows.len() as u32;
+        }
+        &mut self.rows[self.numbers[word.index()] as usize - 1]
+    }
+
+    pub fn freeze(&mut self) {
+        self.frozen = self.rows.len() as u32;
+    }
+
+    /// Undoes every write since the rows were frozen, or all of them if they were not.
+    pub fn thaw(&mut self) {
+        let frozen = std::mem::take(&mut self.frozen) as usize;
+        for (word, number) in self.owners.drain(frozen..) {
+            self.numbers[word.index()] = number;
+        }
+        self.rows.truncate(frozen);
+    }
+
+    pub fn unfrozen(&self) -> &[Row] {
+        &self.rows[self.frozen as usize..]
+    }
+
+    #[inline(always)]
+    pub fn is_large(&self) -> bool {
+        self.rows.len() > MOST_ROWS
     }
 
     #[inline(always)]
@@ -70,6 +109,7 @@ impl Rows {
                 numbers,
                 rows: Vec::new(),
                 owners: Vec::new(),
+                frozen: 0,
             },
             registers: if matches!(board.cpu, Cpu::Arm(_)) {
                 Slot::STACK_LIMIT.index() + 1
@@ -79,11 +119,42 @@ impl Rows {
         }
     }
 
-    pub fn clear(&mut self) {
-        for word in self.memory.owners.drain(..) {
-            self.memory.numbers[word.index()] = 0;
+    #[inline(always)]
+    pub fn registers(&self) -> &[Row] {
+        &self.slots[..self.registers]
+    }
+
+    /// Where the first of `lanes` jumps to, and those of them that land there too.
+    #[inline(always)]
+    pub fn landing<S: Simd>(
+        &self,
+        simd: S,
+        target: Target,
+        next: Location,
+        lanes: LaneSet,
+    ) -> (Location, LaneSet) {
+        if let Target::Fixed(_) = target {
+            return (target.resolve(0, next), lanes);
         }
-        self.memory.rows.clear();
+        let targets = &self[target.slot()];
+        let value = targets.0[first_lane(lanes)];
+        (
+            target.resolve(value, next),
+            lanes & targets.equal_to(simd, value),
+        )
+    }
+
+    /// All but the location, which the groups have.
+    pub fn save_slots(&self, kept: &mut Vec<Row>) {
+        kept.clear();
+        kept.extend_from_slice(self.registers());
+        kept.extend([self[Slot::TICK], self[Slot::DEADLINE]]);
+    }
+
+    pub fn restore_slots(&mut self, kept: &[Row]) {
+        let (registers, time) = kept.split_at(self.registers);
+        self.slots[..self.registers].copy_from_slice(registers);
+        (self[Slot::TICK], self[Slot::DEADLINE]) = (time[0], time[1]);
     }
 
     /// Gives the lanes filled so far their own copy of words that the machine has since changed.
@@ -108,7 +179,7 @@ impl Rows {
 
     #[inline]
     pub fn fill_words(&mut self, lane: usize, from: &Flat) {
-        for (row, &word) in self.memory.rows.iter_mut().zip(&self.memory.owners) {
+        for (row, &(word, _)) in self.memory.rows.iter_mut().zip(&self.memory.owners) {
             row.0[lane % LANES] = from.word(word);
         }
     }
@@ -118,7 +189,7 @@ impl Rows {
         for index in (0..self.registers).chain([Slot::TICK.index(), Slot::DEADLINE.index()]) {
             to.slots[index] = self.slots[index].0[lane];
         }
-        for (row, &word) in self.memory.rows.iter().zip(&self.memory.owners) {
+        for (row, &(word, _)) in self.memory.rows.iter().zip(&self.memory.owners) {
             to.set_word(word, row.0[lane]);
         }
     }

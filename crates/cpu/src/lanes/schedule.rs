@@ -3,18 +3,21 @@
 use fearless_simd::Simd;
 
 use super::{
-    execute::Executor,
+    execute::{Executor, Stalled},
     groups::{Group, Groups},
-    native::Width,
+    linked::Waiting,
+    native::{Spare, Width},
+    region::Regions,
+    repeats::Repeats,
     row::Row,
     rows::{Inspected, Lane, Rows},
 };
 use crate::{
     End, Ended, LaneSet, Machine,
     board::MaskedWord,
-    code::{Entry, SHORTEST, WHOLE},
+    code::{Block, Entry, SHORTEST, WHOLE},
     each_lane,
-    ir::{Flow, Slot, Target},
+    ir::{Flow, Slot},
     lane_set::first_lane,
     scalar::step,
     state::{NEVER, State},
@@ -22,10 +25,40 @@ use crate::{
 
 /// A group of at most this many lanes is faster on the scalar engine, if it stays alone.
 const THIN: u32 = 2;
-/// How many ticks thin groups get to rejoin the others.
-const THIN_TICKS: u32 = 200;
-/// Bounds a batch's memory at 32 MiB. Runs that write more finish on the scalar engine.
-const MOST_ROWS: usize = 1 << 17;
+/// Thin groups get this part of a run's limit to rejoin the others.
+const LIMIT_PER_THIN_TICK: u32 = 100;
+
+#[derive(Clone, Copy)]
+pub(super) enum Task {
+    /// Run these lanes, which are all that wait, to their ends. The others' rows are spoilt.
+    Finish(LaneSet),
+    /// Take a group that has arrived at plain code through one tick.
+    Instruction(Group),
+    /// The same for any group that is awake.
+    StepEach(Group),
+}
+
+/// What holds nothing between tasks.
+#[derive(Default)]
+pub(super) struct Scratch {
+    stalled: Stalled,
+    /// Lanes whose next instruction needs the scalar step.
+    exact: Vec<Group>,
+    spare: Spare,
+    pub waiting: Waiting,
+}
+
+impl Scratch {
+    /// Has the lanes of `group` that did not complete `block` go on with the scalar step.
+    #[inline(always)]
+    pub fn stall(&mut self, block: &Block, group: Group) {
+        while let Some((index, lanes)) = self.stalled.pop() {
+            let site = block.sites[index];
+            self.exact
+                .push(group.part(lanes).moved(site.at, site.ticks));
+        }
+    }
+}
 
 pub(super) struct Scheduler<'a, 'b, S> {
     pub simd: S,
@@ -34,6 +67,8 @@ pub(super) struct Scheduler<'a, 'b, S> {
     pub machine: &'a mut Machine<'b>,
     pub rows: &'a mut Rows,
     pub groups: &'a mut Groups,
+    pub repeats: &'a mut Repeats,
+    pub scratch: &'a mut Scratch,
     /// The lanes that have not ended.
     pub live: LaneSet,
     pub report: &'a mut dyn FnMut(&Ended<'_>),
@@ -41,53 +76,82 @@ pub(super) struct Scheduler<'a, 'b, S> {
 
 impl<S: Simd> Scheduler<'_, '_, S> {
     #[inline(always)]
-    pub fn run(mut self, already_ended: &mut Vec<(LaneSet, End)>) {
-        for (lanes, end) in already_ended.drain(..) {
-            self.end(lanes, 0, end);
-        }
-        let (mut thin_ticks, mut stalled, mut exact) = (0, Vec::new(), Vec::new());
-        while let Some(mut group) = self.groups.take_lowest(self.rows) {
-            loop {
-                let is_thin = group.lanes.count_ones() <= THIN;
-                if is_thin && thin_ticks > THIN_TICKS || self.rows.memory.len() > MOST_ROWS {
-                    self.finish_alone(group);
-                    thin_ticks = 0;
-                    break;
+    pub fn run(
+        mut self,
+        task: Task,
+        regions: &mut Regions,
+        already_ended: &mut Vec<(LaneSet, End)>,
+    ) {
+        let simd = self.simd;
+        let (mut next, reach) = match task {
+            Task::Finish(lanes) => {
+                self.live = lanes;
+                self.repeats.reset();
+                for (lanes, end) in already_ended.drain(..) {
+                    self.end(lanes, 0, end);
                 }
-                let (ticks, onward) = self.run_block(group, &mut stalled, &mut exact);
+                (self.groups.take_lowest(self.rows), WHOLE)
+            }
+            Task::Instruction(group) => (Some(group), SHORTEST),
+            Task::StepEach(group) => return self.step_each(group),
+        };
+        // The scheduler runs a block after each stay in a region, so that it always gets on.
+        let (mut thin_ticks, mut was_linked) = (0, false);
+        let patience = self.machine.limit / LIMIT_PER_THIN_TICK;
+        while let Some(group) = next {
+            let is_thin = group.lanes.count_ones() <= THIN;
+            let may_link = reach == WHOLE && !was_linked && !self.groups.holds_laps();
+            was_linked = false;
+            if reach == WHOLE && (is_thin && thin_ticks > patience || self.rows.memory.is_large()) {
+                self.finish_alone(group);
+                thin_ticks = 0;
+            } else if may_link && let Some((region, node)) = regions.find(group.at) {
+                simd.vectorize(
+                    #[inline(always)]
+                    || self.run_region(region, node, group),
+                );
+                was_linked = true;
+            } else {
+                let (ticks, onward) = self.run_block(regions, group, reach);
                 thin_ticks = if is_thin { thin_ticks + ticks } else { 0 };
-                while let Some(group) = exact.pop() {
-                    self.step_each(group);
+                self.step_exactly();
+                let is_lowest = self.groups.lowest().is_none_or(|lowest| onward.at < lowest);
+                if reach == WHOLE && onward.lanes != 0 && is_lowest {
+                    next = Some(onward);
+                    continue;
                 }
-                group = onward;
-                if group.lanes == 0
-                    || self
-                        .groups
-                        .lowest()
-                        .is_some_and(|lowest| lowest <= group.at)
-                {
-                    self.resume(group);
-                    break;
+                self.resume(onward);
+                if reach == SHORTEST {
+                    return;
                 }
             }
+            next = self.groups.take_lowest(self.rows);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn executor(&mut self) -> Executor<'_, S> {
+        Executor {
+            simd: self.simd,
+            width: self.width,
+            rows: self.rows,
+            shared: &self.machine.state,
+            board: self.machine.board,
+            idle: !self.live,
+            stalled: &mut self.scratch.stalled,
+            spare: &mut self.scratch.spare,
         }
     }
 
     /// Moves the group on by at most a block, and returns about how many ticks that took and one
-    /// part of the group, which may be empty. Lanes whose next instruction needs the scalar step go to
-    /// `exact`, and other parts go back to wait.
+    /// part of the group, which may be empty. Other parts go back to wait, or to the scalar step.
     #[inline(always)]
-    fn run_block(
-        &mut self,
-        mut group: Group,
-        stalled: &mut Vec<(usize, LaneSet)>,
-        exact: &mut Vec<Group>,
-    ) -> (u32, Group) {
+    fn run_block(&mut self, regions: &mut Regions, mut group: Group, reach: u32) -> (u32, Group) {
         let simd = self.simd;
         if group.budget < WHOLE {
-            let due = self.refresh_budget(&mut group);
+            let due = self.refresh_budget(&mut group, 1);
             if due != 0 {
-                exact.push(group.part(due));
+                self.scratch.exact.push(group.part(due));
                 return (1, group.part(group.lanes & !due));
             }
         }
@@ -102,7 +166,7 @@ impl<S: Simd> Scheduler<'_, '_, S> {
             shared,
             index: first_lane(group.lanes),
         };
-        let mut block = code.get(board, &leader, group.at, WHOLE);
+        let mut block = code.get(board, &leader, group.at, reach);
         // Stop short of a waiting group, so that the two go on as one.
         let gap = self
             .groups
@@ -129,21 +193,14 @@ impl<S: Simd> Scheduler<'_, '_, S> {
                 }
             }
             Entry::Exact => {
-                exact.push(group);
+                self.scratch.exact.push(group);
                 return (1, group.part(0));
             }
         }
         let mut lanes = group.lanes;
         for &(word, value) in &block.source {
-            lanes &= self.rows.memory.matching(
-                simd,
-                shared,
-                MaskedWord {
-                    word,
-                    mask: u32::MAX,
-                    value,
-                },
-            );
+            let mask = u32::MAX;
+            lanes &= (self.rows.memory).matching(simd, shared, MaskedWord { word, mask, value });
         }
         if lanes != group.lanes {
             self.groups.add(group.part(group.lanes & !lanes), self.rows);
@@ -151,62 +208,65 @@ impl<S: Simd> Scheduler<'_, '_, S> {
 
         let mut executor = Executor {
             simd,
+            width: self.width,
             rows: self.rows,
             shared,
-            map: &board.map,
+            board,
             idle: !self.live,
+            stalled: &mut self.scratch.stalled,
+            spare: &mut self.scratch.spare,
         };
-        let completed = executor.perform(block, block.native(self.width), lanes, stalled);
-        while let Some((index, lanes)) = stalled.pop() {
-            exact.push(
-                group
-                    .part(lanes)
-                    .moved(block.sites[index].at, block.sites[index].ticks),
-            );
-        }
-        let (next, ticks) = (block.next, block.ticks);
-        let (mut taken, mut target) = (0, Target::Fixed(0));
-        if let Flow::Jump(jump) = block.flow {
-            (taken, target) = (completed & executor.holding(jump.condition), jump.target);
-            if let Some(test) = jump.test {
-                taken &= executor.passing(test);
-            }
-        }
-        let does_nothing = block.ops.is_empty();
+        let (completed, mut taken) = executor.perform(block, lanes);
+        self.scratch.stall(block, group);
+        let (next, ticks, does_nothing) = (block.next, block.ticks, block.ops.is_empty());
         let mut onward = group.part(completed & !taken).moved(next, ticks);
+        let Flow::Jump(jump) = block.flow else {
+            return (ticks, onward);
+        };
         while taken != 0 {
-            let targets = &self.rows[target.slot()];
-            let value = targets.0[first_lane(taken)];
-            let mut same = match target {
-                Target::Fixed(_) => taken,
-                _ => taken & targets.equal_to(simd, value),
-            };
-            taken &= !same;
-            let landing = target.resolve(value, next);
-            if does_nothing && landing == group.at {
-                let forever = same & self.rows[Slot::DEADLINE].equal_to(simd, NEVER);
-                self.end(forever, group.elapsed, End::Loop);
-                same &= !forever;
-            }
-            if landing.pc < next.pc {
-                self.groups.release_lap(self.rows);
-            }
             self.resume(onward);
-            onward = group.part(same).moved(landing, ticks);
+            (onward.at, onward.lanes) = self.rows.landing(simd, jump.target, next, taken);
+            taken &= !onward.lanes;
+            if reach != WHOLE {
+                continue;
+            }
+            regions.count_landing(self.machine.board, &self.machine.state, onward.at);
+            if onward.at.pc < next.pc {
+                self.groups.release_lap(self.rows);
+                if does_nothing && onward.at == group.at && self.machine.proves_hangs {
+                    let forever = onward.lanes & self.rows[Slot::DEADLINE].equal_to(simd, NEVER);
+                    self.end(forever, onward.elapsed, End::Loop);
+                    onward.lanes &= !forever;
+                } else {
+                    self.end_repeating(&mut onward);
+                }
+            }
         }
         (ticks, onward)
     }
 
+    /// Ends those lanes of a group that has just jumped back which will do so for ever.
     #[inline(always)]
-    fn resume(&mut self, group: Group) {
+    pub(super) fn end_repeating(&mut self, group: &mut Group) {
+        if self.machine.proves_hangs {
+            let forever = self.repeats.among(self.simd, *group, self.rows);
+            if forever != 0 {
+                self.end(forever, group.elapsed, End::Loop);
+                group.lanes &= !forever;
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn resume(&mut self, group: Group) {
         if group.lanes != 0 {
             self.groups.add(group, self.rows);
         }
     }
 
-    /// Returns the lanes that are at their deadline or the limit.
+    /// Returns the lanes that have fewer than `ticks` before their deadline or the limit.
     #[inline(always)]
-    fn refresh_budget(&self, group: &mut Group) -> LaneSet {
+    pub(super) fn refresh_budget(&self, group: &mut Group, ticks: u32) -> LaneSet {
         let (limit, elapsed) = (self.machine.limit, group.elapsed);
         let left = self.rows[Slot::DEADLINE].zip(
             &self.rows[Slot::TICK],
@@ -220,11 +280,10 @@ impl<S: Simd> Scheduler<'_, '_, S> {
         let mut own = Row::splat(u32::MAX);
         own.blend(self.simd, group.lanes, &left);
         group.budget = own.0.into_iter().fold(u32::MAX, u32::min);
-        if group.budget == 0 {
-            own.equal_to(self.simd, 0)
-        } else {
-            0
+        if group.budget >= ticks {
+            return 0;
         }
+        !own.map(|left| left.min(ticks)).equal_to(self.simd, ticks)
     }
 
     fn end(&mut self, lanes: LaneSet, elapsed: u32, end: End) {
@@ -244,29 +303,50 @@ impl<S: Simd> Scheduler<'_, '_, S> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
+    pub(super) fn step_exactly(&mut self) {
+        while let Some(group) = self.scratch.exact.pop() {
+            self.step_each(group);
+        }
+    }
+
     fn step_each(&mut self, group: Group) {
+        self.step_lanes(group, 1);
+    }
+
+    /// For lanes that are close to the limit.
+    pub(super) fn step_to_the_end(&mut self, group: Group) {
+        self.step_lanes(group, u32::MAX);
+    }
+
+    #[inline(never)]
+    fn step_lanes(&mut self, group: Group, steps: u32) {
+        // Lanes mostly end alike, and one report costs the same for all of them.
+        let mut ended = (0, End::Limit);
         for index in each_lane(group.lanes) {
-            let Machine {
-                board,
-                state: shared,
-                code,
-                limit,
-            } = &mut *self.machine;
+            let machine = &mut *self.machine;
             let mut lane = Lane {
                 rows: self.rows,
-                shared,
+                shared: &machine.state,
                 index,
             };
             lane.go_to(group.at);
             lane.set(Slot::TICK, lane.get(Slot::TICK).wrapping_add(group.elapsed));
-            match step::advance(board, code, &mut lane, *limit) {
-                Ok(()) => self
-                    .groups
-                    .add(Group::new(lane.location(), 1 << index), self.rows),
-                Err(end) => self.end(1 << index, 0, end),
+            let step =
+                |_| step::advance(machine.board, &mut machine.code, &mut lane, machine.limit);
+            match (0..steps).try_for_each(step) {
+                Ok(()) => {
+                    let stepped = Group::new(lane.location(), 1 << index);
+                    self.groups.add(stepped, self.rows);
+                }
+                Err(end) if end == ended.1 => ended.0 |= 1 << index,
+                Err(end) => {
+                    self.end(ended.0, 0, ended.1);
+                    ended = (1 << index, end);
+                }
             }
         }
+        self.end(ended.0, 0, ended.1);
     }
 
     #[inline(never)]

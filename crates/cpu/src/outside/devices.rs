@@ -93,7 +93,7 @@ pub enum Awaited {
 #[derive(Clone, Copy, Debug)]
 pub struct Probe {
     awaits: Awaited,
-    register: Word,
+    pub(crate) register: Word,
     /// The tick at which it first happened, plus one; then the tick of the last key.
     noted: Word,
 }

@@ -1,4 +1,4 @@
-//! Takes one run to its end by whole blocks, and proves the hangs that repeat their state.
+//! Takes one run on by whole blocks, and proves the hangs that repeat their state.
 
 use super::{
     Machine,
@@ -19,10 +19,16 @@ impl Machine<'_> {
         // Brent's method: compare with a saved state, which moves on after twice as long each time.
         let (mut saved, mut patience, mut waited) = (self.state.mark(), 8_u32, 0);
         loop {
-            if let Err(end) = self.run_block() {
+            if !self.run_block(self.limit)
+                && let Err(end) =
+                    step::advance(self.board, &mut self.code, &mut self.state, self.limit)
+            {
                 return end;
             }
-            if self.state.repeats(&saved) && self.state.get(Slot::DEADLINE) == NEVER {
+            if self.state.repeats(&saved)
+                && self.state.get(Slot::DEADLINE) == NEVER
+                && self.proves_hangs
+            {
                 return End::Loop;
             }
             waited += 1;
@@ -32,16 +38,27 @@ impl Machine<'_> {
         }
     }
 
+    /// Like [`Self::run_to`] but faster.
+    #[inline]
+    pub fn hurry_to(&mut self, tick: u32) -> Continues {
+        // The last few ticks are not worth looking a block up for.
+        while self.tick().saturating_add(4) < tick {
+            if !self.run_block(tick.min(self.limit)) && self.tick() < tick {
+                self.arrive()?;
+                self.step()?;
+            }
+        }
+        self.run_to(tick)
+    }
+
+    /// `false` if the next instruction needs a step, or its block would go past tick `until`.
     #[inline(always)]
-    fn run_block(&mut self) -> Continues {
+    fn run_block(&mut self, until: u32) -> bool {
         let Self {
-            board,
-            state,
-            code,
-            limit,
+            board, state, code, ..
         } = self;
         let block = code.get(board, state, state.location(), WHOLE);
-        let fits = state.get(Slot::TICK) + block.ticks <= state.get(Slot::DEADLINE).min(*limit);
+        let fits = state.get(Slot::TICK) + block.ticks <= state.get(Slot::DEADLINE).min(until);
         let is_plain = match block.entry {
             Entry::LateStop(_, from) => state.get(Slot::TICK) < from,
             entry => entry == Entry::Plain,
@@ -50,11 +67,11 @@ impl Machine<'_> {
             let Err(index) = perform::<false>(board, state, block, 0) else {
                 state.go_to(successor(state, block));
                 state.take_ticks(block.ticks);
-                return Ok(());
+                return true;
             };
             state.go_to(block.sites[index].at);
             state.take_ticks(block.sites[index].ticks);
         }
-        step::advance(board, code, state, *limit)
+        false
     }
 }

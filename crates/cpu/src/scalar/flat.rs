@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::{
-    Board, LaneSet,
+    Board, Cpu, Flag, LaneSet,
     board::MaskedWord,
     ended::Inspect,
     ir::Slot,
@@ -37,6 +37,20 @@ pub struct Mark {
 pub struct Snapshot {
     slots: Slots,
     changed: Vec<(Word, u32)>,
+}
+
+/// What a run has changed since a mark. Equal changes since the same state give equal states.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Changes {
+    pub(super) slots: Slots,
+    /// Ascending.
+    pub(super) words: Vec<(Word, u32)>,
+}
+
+impl Changes {
+    pub fn tick(&self) -> u32 {
+        self.slots[Slot::TICK.index()]
+    }
 }
 
 impl Snapshot {
@@ -128,15 +142,33 @@ impl Flat {
             .map(|&(word, _)| word)
     }
 
+    fn changed_words(&self, position: usize) -> Vec<(Word, u32)> {
+        let changed = self.changed_since(position);
+        let mut words: Vec<_> = changed.map(|word| (word, self.word(word))).collect();
+        words.sort_unstable();
+        words
+    }
+
     pub fn snapshot(&self) -> Snapshot {
-        let mut changed: Vec<_> = self
-            .changed_since(0)
-            .map(|word| (word, self.word(word)))
-            .collect();
-        changed.sort_unstable();
         Snapshot {
             slots: self.state_slots(),
-            changed,
+            changed: self.changed_words(0),
+        }
+    }
+
+    #[inline]
+    pub fn changes_since(&self, mark: &Mark, cpu: Cpu) -> Changes {
+        let mut slots = self.state_slots();
+        if let Cpu::Arm(_) = cpu {
+            // Many contents of a flag's slot mean the same.
+            for flag in [Flag::N, Flag::Z, Flag::V] {
+                let contents = &mut slots[flag.slot().index()];
+                *contents = flag.is_set(*contents).into();
+            }
+        }
+        Changes {
+            slots,
+            words: self.changed_words(mark.position),
         }
     }
 

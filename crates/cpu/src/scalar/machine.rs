@@ -1,6 +1,6 @@
 //! One run, stepped from outside.
 
-use super::{Flat, Mark, Snapshot, step};
+use super::{Changes, Flat, Mark, Snapshot, step};
 use crate::{
     Board, End, Ended, RaisedFault, bus,
     code::Cache,
@@ -16,6 +16,8 @@ pub struct Machine<'b> {
     pub(crate) state: Flat,
     pub(crate) code: Cache,
     pub(crate) limit: u32,
+    /// Whether a run that repeats its state ends there, here and in lanes forked from here.
+    pub proves_hangs: bool,
 }
 
 impl<'b> Machine<'b> {
@@ -30,6 +32,7 @@ impl<'b> Machine<'b> {
             state,
             code: Cache::new(),
             limit: limit.min(Self::MOST_TICKS),
+            proves_hangs: true,
         }
     }
 
@@ -72,6 +75,16 @@ impl<'b> Machine<'b> {
         Ok(())
     }
 
+    /// Steps until `tick` is next, and does not arrive at it.
+    #[inline]
+    pub fn run_up_to(&mut self, tick: u32) -> Result<(), End> {
+        while self.tick() < tick {
+            self.arrive()?;
+            self.step()?;
+        }
+        Ok(())
+    }
+
     /// Steps to the end, with no shortcut.
     pub fn run(&mut self) -> End {
         self.run_to(u32::MAX).err().unwrap_or(End::Limit)
@@ -98,6 +111,11 @@ impl<'b> Machine<'b> {
 
     pub fn snapshot(&self) -> Snapshot {
         self.state.snapshot()
+    }
+
+    #[inline]
+    pub fn changes_since(&self, mark: &Mark) -> Changes {
+        self.state.changes_since(mark, self.board.cpu)
     }
 
     /// Ends the use of every mark.

@@ -2,6 +2,7 @@
 
 mod finish;
 mod flat;
+mod future;
 mod machine;
 pub(crate) mod perform;
 mod register;
@@ -9,7 +10,8 @@ pub(crate) mod step;
 mod tamper;
 
 pub(crate) use flat::Flat;
-pub use flat::{Mark, Snapshot};
+pub use flat::{Changes, Mark, Snapshot};
+pub use future::Future;
 pub use machine::Machine;
 pub use register::Register;
 pub use tamper::{Corruption, Preview};

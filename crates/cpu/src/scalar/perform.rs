@@ -3,7 +3,7 @@
 use crate::{
     Board, MemoryAccess,
     code::Block,
-    ir::{Condition, Flow, Jump, Location, Op, Reference, Slot},
+    ir::{Condition, Flow, Jump, Location, Op, Reference, Size, Slot},
     state::{State, Word},
 };
 
@@ -64,14 +64,21 @@ pub(crate) fn perform<const PROTECTED: bool>(
                 if block.own_words.contains(&word) {
                     return Err(index);
                 }
-                state.set_word(
-                    word,
-                    to.size.insert(state.word(word), address, state.get(a)),
-                );
+                // A whole word is not read first, so that a `Future` sees it overwritten.
+                let old = if to.size == Size::Word {
+                    0
+                } else {
+                    state.word(word)
+                };
+                state.set_word(word, to.size.insert(old, address, state.get(a)));
                 state.accessed(access(to, address, state.get(a), true));
             }
             Op::Check { f, a } if !f.passes(state.get(a)) => return Err(index),
-            Op::Guard { condition, length } if !holds(state, condition) => {
+            Op::Guard {
+                condition,
+                test,
+                length,
+            } if !holds(state, condition) || test.is_some_and(|test| !test.passes(state)) => {
                 index += usize::from(length)
             }
             Op::Check { .. } | Op::Guard { .. } => {}
@@ -93,7 +100,7 @@ pub(super) fn successor(state: &impl State, block: &Block) -> Location {
 }
 
 #[inline(always)]
-pub(super) fn is_taken(state: &impl State, jump: Jump) -> bool {
+pub(crate) fn is_taken(state: &impl State, jump: Jump) -> bool {
     holds(state, jump.condition) && jump.test.is_none_or(|test| test.passes(state))
 }
 

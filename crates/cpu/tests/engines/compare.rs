@@ -37,7 +37,7 @@ impl Reference {
         }
     }
 
-    fn assert_lane(&self, ended: &Ended<'_>, lane: usize, run: &str) {
+    pub fn assert_lane(&self, ended: &Ended<'_>, lane: usize, run: &str) {
         let has = |lanes: LaneSet| lanes >> lane & 1 != 0;
         assert_eq!(has(ended.faulted()), self.faulted, "faulted: {run}");
         if ended.end == End::Loop {

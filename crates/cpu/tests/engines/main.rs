@@ -3,6 +3,7 @@
 //! `ENGINE_SEEDS=500` tries more programs than the quick default.
 
 mod census;
+mod cohorts;
 mod compare;
 mod extensions;
 #[path = "../support/firmware.rs"]

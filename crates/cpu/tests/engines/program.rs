@@ -124,6 +124,7 @@ impl Program {
             (Exceptions::Enter, Unaligned::Trap, "rx"),
             (Exceptions::Stop, Unaligned::Allow, "rwx"),
             (Exceptions::Stop, Unaligned::Trap, "rwx"),
+            (Exceptions::Stop, Unaligned::Allow, "rx"),
         ];
         let cases = modes.map(|(exceptions, unaligned, access)| {
             let data = Patch {

@@ -1,7 +1,7 @@
-//! A stretch of arithmetic as values that each take one vector instruction.
+//! A stretch of operations as values that each take one vector instruction.
 
-use super::Width;
-use crate::ir::{Alu, Op, Slot, Sum};
+use super::{Width, condition::Formula};
+use crate::ir::{Alu, Compare, Condition, Flag, Jump, Op, Size, Slot, Sum, Test};
 
 /// The index of the node that computes it.
 pub(super) type Value = usize;
@@ -13,6 +13,30 @@ pub(super) enum Node {
     Pair(Pair, Value, Value),
     Shift(Shift, Value, u8),
     Write(Slot, Value),
+    /// The word of the access with this index.
+    Load(u8),
+    Store(u8, Value),
+    /// Where the bytes of the access are in their word, in bits.
+    Position(u8),
+    /// All ones where it holds, else zero.
+    Compare(Comparison, Value, Value),
+    /// The third operand where the first is negative, else the second.
+    Select(Value, Value, Value),
+    /// The function returns the lanes in which this is negative.
+    Return(Value),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Comparison {
+    Equal,
+    Greater,
+}
+
+/// It holds where the value is negative or, if `negated`, where it is not.
+#[derive(Clone, Copy)]
+struct Truth {
+    value: Value,
+    negated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,16 +76,26 @@ pub(super) struct Graph {
     pub last_uses: Vec<Option<usize>>,
     width: Width,
     slots: [Option<Value>; Slot::COUNT],
+    accesses: u8,
+    /// The guard of the operations that are being added.
+    guard: Option<Truth>,
 }
 
 impl Node {
     pub fn operands(self) -> impl Iterator<Item = Value> {
         let operands = match self {
-            Self::Read(_) | Self::Constant(_) => [None, None],
-            Self::Pair(_, a, b) => [Some(a), Some(b)],
-            Self::Shift(_, a, _) | Self::Write(_, a) => [Some(a), None],
+            Self::Read(_) | Self::Constant(_) | Self::Load(_) | Self::Position(_) => [None; 3],
+            Self::Pair(_, a, b) | Self::Compare(_, a, b) => [Some(a), Some(b), None],
+            Self::Shift(_, a, _) | Self::Write(_, a) | Self::Store(_, a) | Self::Return(a) => {
+                [Some(a), None, None]
+            }
+            Self::Select(a, b, c) => [Some(a), Some(b), Some(c)],
         };
         operands.into_iter().flatten()
+    }
+
+    pub fn has_value(self) -> bool {
+        !matches!(self, Self::Write(..) | Self::Store(..) | Self::Return(_))
     }
 }
 
@@ -78,20 +112,46 @@ impl Graph {
     }
 
     /// Only the slots in `live` are written back. A slot's read always comes before its write.
-    pub fn new(ops: &[Op], mut live: u64, width: Width) -> Self {
+    pub fn new(ops: &[Op], jump: Option<Jump>, mut live: u64, width: Width) -> Self {
         let mut graph = Self {
             nodes: Vec::new(),
             last_uses: Vec::new(),
             width,
             slots: [None; Slot::COUNT],
+            accesses: 0,
+            guard: None,
         };
-        ops.iter().for_each(|&op| graph.add(op));
+        let mut guard_end = 0;
+        for (index, &op) in ops.iter().enumerate() {
+            graph.guard = graph.guard.filter(|_| index < guard_end);
+            if let Op::Guard {
+                condition,
+                test,
+                length,
+            } = op
+            {
+                graph.guard = graph.truth(condition, test);
+                guard_end = index + 1 + usize::from(length);
+            } else {
+                graph.add(op);
+            }
+        }
+        if let Some(jump) = jump {
+            let taken = graph.truth(jump.condition, jump.test);
+            let taken = match taken {
+                Some(truth) => graph.plain(truth),
+                None => graph.node(Node::Constant(u32::MAX)),
+            };
+            graph.node(Node::Return(taken));
+        }
         graph.last_uses = vec![None; graph.nodes.len()];
         for (index, &node) in graph.nodes.iter().enumerate().rev() {
             if let Node::Write(slot, _) = node
                 && live & slot.bit() != 0
             {
                 live &= !slot.bit();
+                graph.last_uses[index] = Some(index);
+            } else if matches!(node, Node::Store(..) | Node::Return(_)) {
                 graph.last_uses[index] = Some(index);
             }
             if graph.last_uses[index].is_some() {
@@ -112,7 +172,16 @@ impl Graph {
         *self.slots[slot.index()].insert(value)
     }
 
-    fn write(&mut self, slot: Slot, value: Value) {
+    fn write(&mut self, slot: Slot, mut value: Value) {
+        if let Some(guard) = self.guard {
+            let old = self.read(slot);
+            let (otherwise, then) = if guard.negated {
+                (value, old)
+            } else {
+                (old, value)
+            };
+            value = self.node(Node::Select(guard.value, otherwise, then));
+        }
         self.slots[slot.index()] = Some(value);
         self.node(Node::Write(slot, value));
     }
@@ -167,11 +236,132 @@ impl Graph {
                     .into_iter()
                     .for_each(|flag| self.write(flag, result));
             }
+            Op::Load { d, from, signed } => return self.load(d, from.size, signed),
+            Op::Store { a, to } => return self.store(a, to.size),
             _ => unreachable!("{op:?} is not accepted"),
         };
         let a = self.read(a);
         let result = self.alu(f, a, b);
         self.write(d, result);
+    }
+
+    fn load(&mut self, d: Slot, size: Size, signed: bool) {
+        let mut value = self.node(Node::Load(self.accesses));
+        if size != Size::Word {
+            let (position, unused) = (
+                self.node(Node::Position(self.accesses)),
+                32 - 8 * size.bytes(),
+            );
+            value = self.pair(Pair::Shr, value, position);
+            value = if signed {
+                let top = self.shift(Shift::Shl, value, unused);
+                self.shift(Shift::Sar, top, unused)
+            } else {
+                self.with_constant(Pair::And, value, size.mask())
+            };
+        }
+        self.accesses += 1;
+        self.write(d, value);
+    }
+
+    fn store(&mut self, a: Slot, size: Size) {
+        let mut value = self.read(a);
+        if size != Size::Word {
+            let [old, position, mask] = [
+                Node::Load(self.accesses),
+                Node::Position(self.accesses),
+                Node::Constant(size.mask()),
+            ]
+            .map(|node| self.node(node));
+            let [new, mask] = [value, mask].map(|low| self.pair(Pair::Shl, low, position));
+            let (new, kept) = (
+                self.pair(Pair::And, new, mask),
+                self.pair(Pair::NotAnd, mask, old),
+            );
+            value = self.pair(Pair::Or, new, kept);
+        }
+        self.node(Node::Store(self.accesses, value));
+        self.accesses += 1;
+    }
+
+    /// `None` if it always holds.
+    fn truth(&mut self, condition: Condition, test: Option<Test>) -> Option<Truth> {
+        let flags = (condition != Condition::ALWAYS).then(|| self.formula(&condition.into()));
+        let test = test.map(|test| {
+            let (a, b) = (self.read(test.a), self.read(test.b));
+            Truth {
+                value: self.compare(test.compare, a, b),
+                negated: test.negated,
+            }
+        });
+        flags
+            .into_iter()
+            .chain(test)
+            .reduce(|a, b| self.both(Pair::And, a, b))
+    }
+
+    fn formula(&mut self, formula: &Formula) -> Truth {
+        let value = match formula {
+            Formula::False => self.node(Node::Constant(0)),
+            &Formula::Flag(flag) => {
+                let contents = self.read(flag.slot());
+                match flag {
+                    Flag::N | Flag::V => contents,
+                    Flag::C => self.shift(Shift::Shl, contents, 31),
+                    Flag::Z => {
+                        let zero = self.node(Node::Constant(0));
+                        self.compare(Compare::Equal, contents, zero)
+                    }
+                }
+            }
+            Formula::Not(inner) => {
+                let truth = self.formula(inner);
+                return Truth {
+                    negated: !truth.negated,
+                    ..truth
+                };
+            }
+            Formula::And(parts) | Formula::Xor(parts) => {
+                let [a, b] = parts.each_ref().map(|part| self.formula(part));
+                let f = if matches!(formula, Formula::And(_)) {
+                    Pair::And
+                } else {
+                    Pair::Xor
+                };
+                return self.both(f, a, b);
+            }
+        };
+        Truth {
+            value,
+            negated: false,
+        }
+    }
+
+    fn both(&mut self, f: Pair, a: Truth, b: Truth) -> Truth {
+        let (a, b) = (self.plain(a), self.plain(b));
+        Truth {
+            value: self.pair(f, a, b),
+            negated: false,
+        }
+    }
+
+    fn plain(&mut self, truth: Truth) -> Value {
+        if truth.negated {
+            self.not(truth.value)
+        } else {
+            truth.value
+        }
+    }
+
+    fn compare(&mut self, compare: Compare, a: Value, b: Value) -> Value {
+        match compare {
+            Compare::Equal => self.node(Node::Compare(Comparison::Equal, a, b)),
+            Compare::Less => self.node(Node::Compare(Comparison::Greater, b, a)),
+            Compare::LessUnsigned => {
+                let [a, b] = [a, b].map(|value| self.with_constant(Pair::Xor, value, 1 << 31));
+                self.compare(Compare::Less, a, b)
+            }
+        }
     }
 
     fn rotated(&mut self, slot: Slot, by: u32, mask: u32) -> Value {
@@ -249,15 +439,14 @@ impl Graph {
                 self.pair(Pair::Or, a, inverted)
             }
             Alu::Xor => self.pair(Pair::Xor, a, b),
-            Alu::Less => {
-                let [a, b] = [a, b].map(|value| self.with_constant(Pair::Xor, value, 1 << 31));
-                self.alu(Alu::LessUnsigned, a, b)
-            }
-            Alu::LessUnsigned => {
-                // b + !a carries exactly when b is the greater.
-                let inverted = self.not(a);
-                let sum = self.pair(Pair::Add, b, inverted);
-                self.carry_out(b, inverted, sum)
+            Alu::Less | Alu::LessUnsigned => {
+                let compare = if f == Alu::Less {
+                    Compare::Less
+                } else {
+                    Compare::LessUnsigned
+                };
+                let holds = self.compare(compare, a, b);
+                self.shift(Shift::Shr, holds, 31)
             }
             Alu::Shl => self.shift_by(Shift::Shl, Pair::Shl, a, b, 31),
             Alu::Shr => self.shift_by(Shift::Shr, Pair::Shr, a, b, 31),

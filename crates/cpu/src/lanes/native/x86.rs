@@ -1,8 +1,11 @@
 //! Encodes a graph as a loop over the vectors of a row (Intel SDM, volume 2, chapter 2).
 //!
-//! The function gets the rows in RDI and the lanes to write in RSI. Its constants precede it.
+//! The function gets the slots in RDI, the lanes to leave alone in RSI and the places of its
+//! accesses in RDX. RCX is the offset within a row. Its constants precede it.
 
-use super::graph::{Graph, Node, Pair, Shift};
+use std::mem::offset_of;
+
+use super::graph::{Comparison, Graph, Node, Pair, Shift};
 use crate::{LANES, ir::Slot};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,18 +14,35 @@ pub(in crate::lanes) enum Width {
     Avx512,
 }
 
-/// The opcode map, the opcode, and whether it works on 64-bit elements. All have the prefix 66.
+/// The opcode map, the opcode, and its form.
 #[derive(Clone, Copy)]
-struct Opcode(u8, u8, bool);
+struct Opcode(u8, u8, Form);
 
-const LOAD: Opcode = Opcode(1, 0x6f, false);
-const STORE: Opcode = Opcode(1, 0x7f, false);
-const BROADCAST: Opcode = Opcode(2, 0x58, false);
-const BLEND_BY_SIGN: Opcode = Opcode(3, 0x4a, false);
+/// The prefix, which is 66 unless it is named, and whether the elements have 64 bits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Narrow,
+    Wide,
+    NoPrefix,
+    PrefixF3,
+}
 
-/// With AVX2 these two hold the lanes to write, as signs, and a row's old contents.
-const CHOSEN: u8 = 15;
-const OLD: u8 = 14;
+const LOAD: Opcode = Opcode(1, 0x6f, Form::Narrow);
+const STORE: Opcode = Opcode(1, 0x7f, Form::Narrow);
+const BROADCAST: Opcode = Opcode(2, 0x58, Form::Narrow);
+const BLEND_BY_SIGN: Opcode = Opcode(3, 0x4a, Form::Narrow);
+const BLEND_BY_MASK: Opcode = Opcode(2, 0x64, Form::Narrow);
+const SIGNS_TO_BITS: Opcode = Opcode(1, 0x50, Form::NoPrefix);
+const SIGNS_TO_MASK: Opcode = Opcode(2, 0x39, Form::PrefixF3);
+const MASK_TO_LANES: Opcode = Opcode(2, 0x38, Form::PrefixF3);
+
+/// A value on its way to a row, with the lanes to leave alone put back.
+const BLENDED: u8 = 14;
+/// With AVX2, the lanes to leave alone, as signs.
+const KEPT: u8 = 15;
+/// The opmask registers of AVX-512: for the same, and for a value's signs.
+const KEPT_MASK: u8 = 1;
+const SIGNS_MASK: u8 = 2;
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -30,6 +50,10 @@ enum Place {
     Row(Slot),
     /// An offset in the code.
     Constant(usize),
+    /// An offset in the places.
+    Table(usize),
+    /// The row that RAX points to.
+    Word,
 }
 
 impl Width {
@@ -40,9 +64,9 @@ impl Width {
     /// The vector registers that can hold values, a bit for each.
     fn registers(self) -> u32 {
         if self == Self::Avx512 {
-            u32::MAX
+            !(1 << BLENDED)
         } else {
-            (1 << OLD) - 1
+            (1 << BLENDED) - 1
         }
     }
 }
@@ -50,18 +74,18 @@ impl Width {
 impl Pair {
     fn opcode(self) -> Opcode {
         match self {
-            Self::Add => Opcode(1, 0xfe, false),
-            Self::Sub => Opcode(1, 0xfa, false),
-            Self::And => Opcode(1, 0xdb, false),
-            Self::NotAnd => Opcode(1, 0xdf, false),
-            Self::Or => Opcode(1, 0xeb, false),
-            Self::Xor => Opcode(1, 0xef, false),
-            Self::Mul => Opcode(2, 0x40, false),
-            Self::Shl => Opcode(2, 0x47, false),
-            Self::Shr => Opcode(2, 0x45, false),
-            Self::Sar => Opcode(2, 0x46, false),
-            Self::WideMul => Opcode(2, 0x28, true),
-            Self::WideMulUnsigned => Opcode(1, 0xf4, true),
+            Self::Add => Opcode(1, 0xfe, Form::Narrow),
+            Self::Sub => Opcode(1, 0xfa, Form::Narrow),
+            Self::And => Opcode(1, 0xdb, Form::Narrow),
+            Self::NotAnd => Opcode(1, 0xdf, Form::Narrow),
+            Self::Or => Opcode(1, 0xeb, Form::Narrow),
+            Self::Xor => Opcode(1, 0xef, Form::Narrow),
+            Self::Mul => Opcode(2, 0x40, Form::Narrow),
+            Self::Shl => Opcode(2, 0x47, Form::Narrow),
+            Self::Shr => Opcode(2, 0x45, Form::Narrow),
+            Self::Sar => Opcode(2, 0x46, Form::Narrow),
+            Self::WideMul => Opcode(2, 0x28, Form::Wide),
+            Self::WideMulUnsigned => Opcode(1, 0xf4, Form::Wide),
         }
     }
 }
@@ -69,7 +93,7 @@ impl Pair {
 impl Shift {
     /// With what goes in the `reg` field.
     fn opcode(self) -> (Opcode, u8) {
-        let (narrow, wide) = (Opcode(1, 0x72, false), Opcode(1, 0x73, true));
+        let (narrow, wide) = (Opcode(1, 0x72, Form::Narrow), Opcode(1, 0x73, Form::Wide));
         match self {
             Self::Ror => (narrow, 0),
             Self::Shr => (narrow, 2),
@@ -102,6 +126,7 @@ pub(super) fn assemble(graph: &Graph, width: Width, code: &mut Vec<u8>) -> Optio
             code,
             width,
             is_masked,
+            signs: None,
         }
         .function(graph, &registers, &constants, to_signs);
         entry
@@ -122,7 +147,7 @@ fn allocate(graph: &Graph, width: Width) -> Option<Vec<u8>> {
         {
             free |= 1 << registers[operand];
         }
-        if !matches!(node, Node::Write(..)) {
+        if node.has_value() {
             registers[index] = (free != 0).then(|| free.trailing_zeros() as u8)?;
             free &= free - 1;
         }
@@ -130,16 +155,24 @@ fn allocate(graph: &Graph, width: Width) -> Option<Vec<u8>> {
     Some(registers)
 }
 
+fn place_of(access: u8) -> usize {
+    usize::from(access) * size_of::<super::Place>()
+}
+
+const _: () = assert!(LANES == 64);
+
 struct Assembler<'a> {
     code: &'a mut Vec<u8>,
     width: Width,
     is_masked: bool,
+    /// The node whose signs are in `SIGNS_MASK`.
+    signs: Option<usize>,
 }
 
 impl Assembler<'_> {
     fn function(&mut self, graph: &Graph, registers: &[u8], constants: &[usize], to_signs: usize) {
         let lanes = self.width.lanes();
-        self.code.extend([0xb9, LANES as u8 / lanes, 0, 0, 0]); // mov ecx, vectors
+        self.code.extend([0x31, 0xc9, 0x45, 0x31, 0xc0]); // xor ecx, ecx; xor r8d, r8d
         let top = self.code.len();
         if self.is_masked {
             self.choose_lanes(to_signs);
@@ -173,13 +206,82 @@ impl Assembler<'_> {
                     );
                     self.code.push(by);
                 }
-                Node::Write(slot, value) => self.write(slot, registers[value]),
+                Node::Write(slot, value) => self.write(Place::Row(slot), registers[value]),
+                Node::Load(access) => {
+                    self.point_to(access);
+                    self.vector(LOAD, d, 0, Place::Word, 0);
+                }
+                Node::Store(access, value) => {
+                    self.point_to(access);
+                    self.write(Place::Word, registers[value]);
+                }
+                Node::Position(access) => {
+                    let offset = place_of(access) + offset_of!(super::Place, shift);
+                    self.vector(BROADCAST, d, 0, Place::Table(offset), 0);
+                }
+                Node::Compare(f, a, b) => {
+                    let opcode = Opcode(
+                        1,
+                        if f == Comparison::Equal { 0x76 } else { 0x66 },
+                        Form::Narrow,
+                    );
+                    let to = if self.width == Width::Avx2 {
+                        d
+                    } else {
+                        SIGNS_MASK
+                    };
+                    self.vector(opcode, to, registers[a], Place::Register(registers[b]), 0);
+                    if self.width == Width::Avx512 {
+                        self.vector(MASK_TO_LANES, d, 0, Place::Register(SIGNS_MASK), 0);
+                        self.signs = Some(index);
+                    }
+                }
+                Node::Select(by, a, b) => {
+                    let by = self.signs_of(by, registers[by]);
+                    self.blend(d, registers[a], Place::Register(registers[b]), by);
+                }
+                Node::Return(value) => {
+                    let signs = self.signs_of(value, registers[value]);
+                    match self.width {
+                        Width::Avx2 => self.vector(SIGNS_TO_BITS, 0, 0, Place::Register(signs), 0),
+                        Width::Avx512 => self.code.extend([0xc5, 0xf8, 0x93, 0xc0 | signs]), // kmovw eax, signs
+                    }
+                    self.code.extend([0x49, 0xc1, 0xe8, lanes]); // shr r8, lanes
+                    self.code.extend([0x48, 0xc1, 0xe0, LANES as u8 - lanes]); // shl rax, 64 - lanes
+                    self.code.extend([0x49, 0x09, 0xc0]); // or r8, rax
+                }
             }
         }
         self.code.extend([0x48, 0x83, 0xc7, 4 * lanes]); // add rdi, bytes
-        self.code.extend([0xff, 0xc9, 0x0f, 0x85]); // dec ecx; jnz top
+        self.code.extend([0x80, 0xc1, 4 * lanes]); // add cl, bytes: a row has 256
+        self.code.extend([0x0f, 0x85]); // jnz top
         self.offset_to(top);
-        self.code.push(0xc3); // ret
+        self.code.extend([0x4c, 0x89, 0xc0, 0xc3]); // mov rax, r8; ret
+    }
+
+    fn point_to(&mut self, access: u8) {
+        self.code.extend([0x48, 0x8b, 0x82]); // mov rax, [rdx + offset]
+        let offset = place_of(access) + offset_of!(super::Place, row);
+        self.code.extend((offset as u32).to_le_bytes());
+    }
+
+    /// The register from which [`Self::blend`] takes the signs of a node.
+    fn signs_of(&mut self, node: usize, register: u8) -> u8 {
+        if self.width == Width::Avx2 {
+            return register;
+        }
+        if self.signs.replace(node) != Some(node) {
+            self.vector(SIGNS_TO_MASK, SIGNS_MASK, 0, Place::Register(register), 0);
+        }
+        SIGNS_MASK
+    }
+
+    fn blend(&mut self, d: u8, otherwise: u8, then: Place, by: u8) {
+        if self.width == Width::Avx512 {
+            return self.vector(BLEND_BY_MASK, d, otherwise, then, by);
+        }
+        self.vector(BLEND_BY_SIGN, d, otherwise, then, 0);
+        self.code.push(by << 4);
     }
 
     fn choose_lanes(&mut self, to_signs: usize) {
@@ -187,48 +289,55 @@ impl Assembler<'_> {
             self.code.extend([0xc5, 0xf8, 0x92, 0xce]); // kmovw k1, esi
         } else {
             self.code.extend([0xc5, 0x79, 0x6e, 0xfe]); // vmovd xmm15, esi
-            self.vector(BROADCAST, CHOSEN, 0, Place::Register(CHOSEN), 0);
-            self.vector(
-                Pair::Shl.opcode(),
-                CHOSEN,
-                CHOSEN,
-                Place::Constant(to_signs),
-                0,
-            );
+            self.vector(BROADCAST, KEPT, 0, Place::Register(KEPT), 0);
+            self.vector(Pair::Shl.opcode(), KEPT, KEPT, Place::Constant(to_signs), 0);
         }
         self.code.extend([0x48, 0xc1, 0xee, self.width.lanes()]); // shr rsi, lanes
     }
 
-    fn write(&mut self, slot: Slot, mut value: u8) {
-        if self.is_masked && self.width == Width::Avx2 {
-            self.vector(LOAD, OLD, 0, Place::Row(slot), 0);
-            self.vector(BLEND_BY_SIGN, OLD, OLD, Place::Register(value), 0);
-            self.code.push(CHOSEN << 4);
-            value = OLD;
+    /// A masked store would be shorter, but a load that follows it has to wait.
+    fn write(&mut self, to: Place, mut value: u8) {
+        if self.is_masked {
+            let kept = if self.width == Width::Avx2 {
+                KEPT
+            } else {
+                KEPT_MASK
+            };
+            self.blend(BLENDED, value, to, kept);
+            value = BLENDED;
         }
-        self.vector(STORE, value, 0, Place::Row(slot), self.is_masked.into());
+        self.vector(STORE, value, 0, to, 0);
     }
 
     /// A VEX or EVEX instruction at the full width. `mask` is the number of an opmask register.
     fn vector(
         &mut self,
-        Opcode(map, opcode, is_wide): Opcode,
+        Opcode(map, opcode, form): Opcode,
         reg: u8,
         second: u8,
         rm: Place,
         mask: u8,
     ) {
+        const RDX: u8 = 2;
+        const INDEXED: u8 = 4;
         const RDI: u8 = 7;
         const RIP_RELATIVE: u8 = 5;
         let (mode, base) = match rm {
             Place::Register(register) => (0b11, register),
             Place::Row(_) => (0b10, RDI),
+            Place::Table(_) => (0b10, RDX),
+            Place::Word => (0b00, INDEXED),
             Place::Constant(_) => (0b00, RIP_RELATIVE),
         };
         // The prefixes hold the high bits of register numbers inverted.
         let clear = |register: u8, bit: u8| !register >> bit & 1;
         let first = clear(reg, 3) << 7 | clear(base, 4) << 6 | clear(base, 3) << 5 | map;
-        let operand = (!second & 0xf) << 3 | 0b101;
+        let prefix = match form {
+            Form::NoPrefix => 0,
+            Form::Narrow | Form::Wide => 1,
+            Form::PrefixF3 => 2,
+        };
+        let operand = (!second & 0xf) << 3 | 0b100 | prefix;
         match self.width {
             Width::Avx2 => self.code.extend([0xc4, first, operand]),
             Width::Avx512 => {
@@ -236,7 +345,7 @@ impl Assembler<'_> {
                 self.code.extend([
                     0x62,
                     first | clear(reg, 4) << 4,
-                    u8::from(is_wide) << 7 | operand,
+                    u8::from(form == Form::Wide) << 7 | operand,
                     last,
                 ]);
             }
@@ -245,6 +354,8 @@ impl Assembler<'_> {
             .extend([opcode, mode << 6 | (reg & 7) << 3 | base & 7]);
         match rm {
             Place::Register(_) => {}
+            Place::Word => self.code.push(0x08), // [rax + rcx]
+            Place::Table(offset) => self.code.extend((offset as u32).to_le_bytes()),
             Place::Row(slot) => self
                 .code
                 .extend(((slot.index() * LANES * 4) as u32).to_le_bytes()),

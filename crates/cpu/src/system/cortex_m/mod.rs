@@ -14,6 +14,7 @@ use std::ops::Range;
 use super::{Continues, Core, REGISTERS};
 use crate::{
     ArmCore,
+    board::MaskedWord,
     ir::{Location, Reference, Slot},
     state::Word,
 };
@@ -82,6 +83,12 @@ const CONTROL_SFPA: u32 = 1 << 3;
 const CCR_NONBASETHRDENA: u32 = 1 << 0;
 const CCR_USERSETMPEND: u32 = 1 << 1;
 const CCR_UNALIGN_TRP: u32 = 1 << 3;
+/// What a core has that makes unaligned accesses without a fault.
+pub(crate) const ALLOWING_UNALIGNED: MaskedWord = MaskedWord {
+    word: CCR,
+    mask: CCR_UNALIGN_TRP,
+    value: 0,
+};
 const CCR_DIV_0_TRP: u32 = 1 << 4;
 const CCR_BFHFNMIGN: u32 = 1 << 8;
 const CCR_STKALIGN: u32 = 1 << 9;

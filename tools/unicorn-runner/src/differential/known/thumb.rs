@@ -17,7 +17,6 @@ pub const DIFFERENCES: &[Difference] = &[
     ("it-state-lost", it_state_lost),
     ("thumb-wfi", wait_for_interrupt),
     ("core-peripheral", core_peripheral),
-    ("bit-band", bit_band),
     ("interrupted-multiple", interrupted_multiple),
     ("runs-on-in-it-block", runs_on_in_it_block),
     ("unaligned-access", unaligned_access),
@@ -130,28 +129,17 @@ fn wait_for_interrupt(case: &Case, reference: &Outcome) -> Option<Expect> {
     )
 }
 
-/// The address at which Unicorn found nothing, or else the one that was reserved.
-fn missed_address(case: &Case, reference: &Outcome) -> Option<u32> {
+/// Unicorn has nothing on the private peripheral bus.
+fn core_peripheral(case: &Case, reference: &Outcome) -> Option<Expect> {
     let base = case.before.general[case.encoding.bits(19, 16) as usize];
     // Of the exclusive stores, only STREX has an offset.
     let has_offset = case.encoding.bits(31, 20) == 0xe84;
     let offset = u32::from(has_offset) * 4 * case.encoding.bits(7, 0);
     let reserved = case.reservation.map(|_| base.wrapping_add(offset));
-    reference.refused.or(reserved)
-}
-
-const ANY_ACCESS: Expect = Expect::OrAny(|_, ours| ours.ending != UNDEFINED);
-
-/// Unicorn has nothing on the private peripheral bus.
-fn core_peripheral(case: &Case, reference: &Outcome) -> Option<Expect> {
-    matches!(missed_address(case, reference)?, 0xe000_0000..0xe010_0000).then_some(ANY_ACCESS)
-}
-
-/// Unicorn has no bit-band aliases.
-fn bit_band(case: &Case, reference: &Outcome) -> Option<Expect> {
-    let is_alias = matches!(missed_address(case, reference)? >> 25, 0x11 | 0x21);
-    (is_alias && core_is(case, |core| matches!(core, ArmCore::M3 | ArmCore::M4)))
-        .then_some(ANY_ACCESS)
+    match reference.refused.or(reserved)? {
+        0xe000_0000..0xe010_0000 => Some(Expect::OrAny(|_, ours| ours.ending != UNDEFINED)),
+        _ => None,
+    }
 }
 
 /// B1.5.10: a fault part of the way through may leave words moved, but never the base changed.

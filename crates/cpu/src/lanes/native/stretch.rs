@@ -1,0 +1,104 @@
+//! Finds how many operations can be compiled as one, and the memory that they reach.
+
+use super::graph::Graph;
+use crate::{
+    code::effects,
+    ir::{Alu, Op, Reference, Slot, Sum},
+};
+
+pub(super) const MOST_ACCESSES: usize = 24;
+
+/// A load or store, with its address in terms of the slots before its stretch.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::lanes) struct Access {
+    pub place: Reference,
+    pub is_store: bool,
+    /// Among those of its stretch, in the order of the operations.
+    pub index: u8,
+}
+
+/// The length of the longest stretch at the start of `ops`, and its accesses in their order.
+pub(super) fn longest(ops: &[Op], with_memory: bool) -> (usize, Vec<Access>) {
+    // What each slot holds, if that is an earlier slot and a constant.
+    let mut origins = [None; Slot::COUNT];
+    for slot in Slot::all() {
+        origins[slot.index()] = Some((slot, 0_u32));
+    }
+    let (mut length, mut accesses) = (0, Vec::new());
+    while let Some(&op) = ops.get(length) {
+        let origin = |slot: Slot, more: u32| {
+            origins[slot.index()].map(|(base, offset)| (base, offset.wrapping_add(more)))
+        };
+        let (mut taken, mut known) = (&ops[length..=length], None);
+        match op {
+            Op::Load { from: place, .. } | Op::Store { to: place, .. } => {
+                let has_room = with_memory && accesses.len() < MOST_ACCESSES;
+                let Some((base, offset)) = origin(place.base, place.offset).filter(|_| has_room)
+                else {
+                    break;
+                };
+                accesses.push(Access {
+                    place: Reference {
+                        base,
+                        offset,
+                        ..place
+                    },
+                    index: accesses.len() as u8,
+                    is_store: matches!(op, Op::Store { .. }),
+                });
+            }
+            Op::Guard {
+                length: guarded, ..
+            } => {
+                let body = ops.get(length + 1..=length + usize::from(guarded));
+                if !body.is_some_and(|body| body.iter().all(|&op| Graph::accepts(op))) {
+                    break;
+                }
+                taken = &ops[length..=length + usize::from(guarded)];
+            }
+            Op::Set { d, value }
+            | Op::BinaryImm {
+                f: Alu::Move,
+                d,
+                imm: value,
+                ..
+            } => {
+                known = Some((d, Some((Slot::ZERO, value))));
+            }
+            Op::Binary {
+                f: Alu::Move, d, b, ..
+            } => known = Some((d, origin(b, 0))),
+            Op::BinaryImm {
+                f: Alu::Add,
+                d,
+                a,
+                imm,
+            } => known = Some((d, origin(a, imm))),
+            Op::BinaryImm {
+                f: Alu::Sub,
+                d,
+                a,
+                imm,
+            } => {
+                known = Some((d, origin(a, imm.wrapping_neg())));
+            }
+            Op::SumImm {
+                f: Sum::Add,
+                d,
+                a,
+                imm,
+            } => known = Some((d, origin(a, imm))),
+            _ if Graph::accepts(op) => {}
+            _ => break,
+        }
+        let written = taken.iter().fold(0, |slots, &op| slots | effects(op).1);
+        for slot in Slot::all().filter(|slot| written & slot.bit() != 0) {
+            origins[slot.index()] = None;
+        }
+        if let Some((d, origin)) = known {
+            origins[d.index()] = origin;
+        }
+        length += taken.len();
+    }
+    (length, accesses)
+}

@@ -1,0 +1,188 @@
+//! Hot code that cannot change, as blocks that know their successors.
+//!
+//! Finding the next block and keeping the groups sorted costs more than a short block does. In a
+//! region a group waits at its node, and the lowest of them is a bit scan away.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    Board,
+    code::{Block, Entry, WHOLE},
+    ir::{Condition, Flow, Location, Op, Target},
+    scalar::Flat,
+};
+
+/// A set of nodes is one word.
+pub(super) const MOST_NODES: usize = 64;
+/// Jumps to a location before a region is built from it.
+const HOT: u32 = 16;
+/// Faulted runs can wander through all of memory. From this size on, no more of it is linked.
+const MOST_LOCATIONS: usize = 1 << 15;
+const MOST_OPS: usize = 1 << 17;
+
+pub(super) struct Node {
+    pub at: Location,
+    pub block: Block,
+    /// The nodes at `block.next` and at the target of a fixed jump.
+    pub next: Option<u8>,
+    pub target: Option<u8>,
+}
+
+/// Ascending by location.
+pub(super) struct Region(pub Vec<Node>);
+
+#[derive(Clone, Copy)]
+enum Known {
+    Landings(u32),
+    Node { region: u32, node: u8 },
+    Unlinked,
+}
+
+#[derive(Default)]
+pub(super) struct Regions {
+    all: Vec<Region>,
+    known: FxHashMap<Location, Known>,
+    ops: usize,
+}
+
+impl Region {
+    #[inline(always)]
+    pub fn node_at(&self, at: Location) -> Option<u8> {
+        let index = self.0.binary_search_by_key(&at, |node| node.at).ok()?;
+        Some(index as u8)
+    }
+}
+
+impl Regions {
+    #[inline(always)]
+    pub fn find(&self, at: Location) -> Option<(&Region, u8)> {
+        match *self.known.get(&at)? {
+            Known::Node { region, node } => Some((&self.all[region as usize], node)),
+            _ => None,
+        }
+    }
+
+    /// Lanes have jumped to `at` outside any region.
+    #[inline(never)]
+    pub fn count_landing(&mut self, board: &Board, state: &Flat, at: Location) {
+        if self.known.len() >= MOST_LOCATIONS || self.ops >= MOST_OPS {
+            return;
+        }
+        if let Known::Landings(count) = self.known.entry(at).or_insert(Known::Landings(0)) {
+            *count += 1;
+            if *count == HOT {
+                self.link(board, state, at);
+            }
+        }
+    }
+
+    fn link(&mut self, board: &Board, state: &Flat, first: Location) {
+        let mut blocks = self.reachable(board, state, first);
+        let mut later = None;
+        for (&at, block) in blocks.iter_mut().rev() {
+            let gap = later.replace(at.pc).map_or(0, |later| later - at.pc);
+            if gap != 0 && gap < block.next.pc.wrapping_sub(at.pc) {
+                *block = Block::translate(board, state, at, gap);
+            }
+        }
+        join_detours(&mut blocks);
+
+        let starts: Vec<_> = blocks.keys().copied().collect();
+        let index_of = |at| Some(starts.binary_search(&at).ok()? as u8);
+        let region = self.all.len() as u32;
+        let nodes = blocks.into_iter().zip(0..).map(|((at, block), node)| {
+            self.known.insert(at, Known::Node { region, node });
+            self.ops += block.ops.len();
+            Node {
+                at,
+                next: index_of(block.next),
+                target: fixed_target(&block).and_then(index_of),
+                block,
+            }
+        });
+        let nodes = nodes.collect();
+        self.all.push(Region(nodes));
+    }
+
+    /// The nearest blocks that no region has yet. They may overlap.
+    fn reachable(
+        &mut self,
+        board: &Board,
+        state: &Flat,
+        first: Location,
+    ) -> BTreeMap<Location, Block> {
+        let (mut blocks, mut open) = (BTreeMap::new(), VecDeque::from([first]));
+        while let Some(at) = open.pop_front().filter(|_| blocks.len() < MOST_NODES) {
+            let known = self.known.entry(at).or_insert(Known::Landings(0));
+            if !matches!(known, Known::Landings(_)) {
+                continue;
+            }
+            *known = Known::Unlinked;
+            let block = Block::translate(board, state, at, WHOLE);
+            // The scheduler proves at once that a jump to itself hangs.
+            let is_idle = block.ops.is_empty() && fixed_target(&block) == Some(at);
+            if block.entry == Entry::Plain && block.source.is_empty() && !is_idle {
+                open.extend(successors(&block));
+                blocks.insert(at, block);
+            }
+        }
+        blocks
+    }
+}
+
+fn fixed_target(block: &Block) -> Option<Location> {
+    match block.flow {
+        Flow::Jump(jump) if matches!(jump.target, Target::Fixed(_)) => {
+            Some(jump.target.resolve(0, block.next))
+        }
+        _ => None,
+    }
+}
+
+/// With the place that a call returns to.
+fn successors(block: &Block) -> impl Iterator<Item = Location> + use<> {
+    let links = |op: &Op| matches!(op, Op::Set { value, .. } if value & !1 == block.next.pc);
+    let goes_on = match block.flow {
+        Flow::Jump(jump) if jump.condition == Condition::ALWAYS && jump.test.is_none() => {
+            block.ops.iter().any(links)
+        }
+        _ => true,
+    };
+    fixed_target(block)
+        .into_iter()
+        .chain(goes_on.then_some(block.next))
+}
+
+/// Turns a branch over a little arithmetic into a guard, so that lanes do not part there.
+fn join_detours(blocks: &mut BTreeMap<Location, Block>) {
+    let ways_to = |blocks: &BTreeMap<Location, Block>, at: Location| {
+        blocks
+            .values()
+            .flat_map(successors)
+            .filter(|&to| to == at)
+            .count()
+    };
+    // From the last on, so that what follows a detour is joined before it is appended.
+    for at in blocks.keys().rev().copied().collect::<Vec<_>>() {
+        let (detour, joint) = (blocks[&at].next, fixed_target(&blocks[&at]));
+        let fits = blocks.get(&detour).is_some_and(|body| {
+            detour > at && Some(body.next) == joint && blocks[&at].can_guard(body)
+        });
+        if !fits || ways_to(blocks, detour) != 1 {
+            continue;
+        }
+        let (Some(mut block), Some(body)) = (blocks.remove(&at), blocks.remove(&detour)) else {
+            continue;
+        };
+        block.guard(body);
+        if block.next > at
+            && ways_to(blocks, block.next) == 0
+            && let Some(rest) = blocks.remove(&block.next)
+        {
+            block.extend(rest);
+        }
+        blocks.insert(at, block);
+    }
+}
