@@ -10,7 +10,6 @@ use wait4::Wait4;
 use xshell::{Shell, cmd};
 
 use super::OUTPUT;
-use super::workloads::Workload;
 
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -24,8 +23,27 @@ pub struct Measured {
     pub cost: Cost,
     /// Of all orders together, since the cost covers them all.
     pub runs: u64,
+    /// Those of the runs that were settled by proof.
+    pub pruned: u64,
     pub golden_length: u64,
     pub results_json: String,
+}
+
+impl Measured {
+    /// Runs per CPU second.
+    pub fn rate(&self) -> f64 {
+        self.runs as f64 / self.cost.cpu_seconds
+    }
+}
+
+#[derive(Deserialize)]
+struct Evidence {
+    campaign: Search,
+}
+
+#[derive(Deserialize)]
+struct Search {
+    pruned: u64,
 }
 
 #[derive(Deserialize)]
@@ -36,7 +54,6 @@ struct Results {
 
 #[derive(Deserialize)]
 struct Vector {
-    name: String,
     golden: Golden,
     orders: Vec<Order>,
 }
@@ -51,31 +68,24 @@ struct Order {
     runs: u64,
 }
 
-pub fn measure(sh: &Shell, binary: &Path, workload: &Workload, jobs: u32) -> Result<Measured> {
-    let Workload {
-        name,
-        campaign,
-        vector,
-        ..
-    } = *workload;
-    let (order, jobs) = (workload.order.to_string(), jobs.to_string());
-    let out = format!("{OUTPUT}/{name}-jobs{jobs}");
+/// `arguments` choose one vector of one build.
+pub fn measure(sh: &Shell, binary: &Path, arguments: &str, jobs: u32) -> Result<Measured> {
+    let (arguments, jobs) = (arguments.split(' '), jobs.to_string());
+    let out = format!("{OUTPUT}/out");
     sh.remove_path(&out)?;
-    let run = cmd!(
-        sh,
-        "{binary} run {campaign} --out {out} --vector {vector} --order {order} --jobs {jobs}"
-    );
+    let run = cmd!(sh, "{binary} run {arguments...} --out {out} --jobs {jobs}");
     eprintln!("$ {run}");
     let cost = cost_of(run.into())?;
 
     let results_json = sh.read_file(format!("{out}/results.json"))?;
     let results: Results = serde_json::from_str(&results_json)?;
     ensure!(results.complete, "the results in {out} are incomplete");
-    let results = results.vectors.iter().find(|found| found.name == vector);
-    let results = results.with_context(|| format!("the results in {out} lack `{vector}`"))?;
+    let results = results.vectors.first().context("no vector was run")?;
+    let evidence: Evidence = serde_json::from_str(&sh.read_file(format!("{out}/evidence.json"))?)?;
     Ok(Measured {
         cost,
         runs: results.orders.iter().map(|order| order.runs).sum(),
+        pruned: evidence.campaign.pruned,
         golden_length: results.golden.instructions,
         results_json,
     })

@@ -7,7 +7,7 @@ use object::{Architecture, LittleEndian, Object, ObjectSymbol};
 use xshell::{Shell, cmd};
 
 use super::OUTPUT;
-use super::workloads::Baseline;
+use super::workloads::{Baseline, STOPS};
 use crate::prerequisites::{self, HOST_GCC, UNICORN_HEADERS, UNICORN_LIBRARY};
 
 pub const REPEATS: usize = 3;
@@ -20,12 +20,14 @@ type Elf<'a> = ElfFile32<'a, LittleEndian>;
 pub fn build(sh: &Shell) -> Result<()> {
     prerequisites::install(sh, &[HOST_GCC])?;
     prerequisites::fetch_unicorn(sh)?;
-    cmd!(
-        sh,
-        "gcc -O2 -I {UNICORN_HEADERS} tools/unicorn-ladder/unicorn_ladder.c {UNICORN_LIBRARY}
-            -lpthread -lm -o {OUTPUT}/unicorn_ladder"
-    )
-    .run()?;
+    for program in ["unicorn_ladder", "single_skips"] {
+        cmd!(
+            sh,
+            "gcc -O2 -I {UNICORN_HEADERS} tools/unicorn-ladder/{program}.c {UNICORN_LIBRARY}
+                -lpthread -lm -o {OUTPUT}/{program}"
+        )
+        .run()?;
+    }
     Ok(())
 }
 
@@ -33,24 +35,28 @@ pub fn build(sh: &Shell) -> Result<()> {
 pub fn rate(sh: &Shell, baseline: &Baseline, golden_length: u64) -> Result<f64> {
     let bytes = sh.read_binary_file(baseline.firmware)?;
     let elf = Elf::parse(&bytes)?;
-    let (isa, flash_base) = match elf.architecture() {
-        Architecture::Arm => ("arm", 0),
-        Architecture::Riscv32 => ("rv", 0x8000_0000),
+    let (isa, flash_base, ram_base) = match elf.architecture() {
+        Architecture::Arm => ("arm", 0, 0x2000_0000),
+        Architecture::Riscv32 => ("rv", 0x8000_0000, 0x8010_0000),
         other => bail!("the ladder cannot run {other:?} code"),
     };
     let flash = format!("{OUTPUT}/flash.bin");
     sh.write_file(&flash, flash_image(&elf, flash_base)?)?;
 
-    let mut ladder = sh
-        .cmd(sh.current_dir().join(OUTPUT).join("unicorn_ladder"))
-        .args([isa, &flash, baseline.input, &code_address(elf.entry())]);
-    for stop in baseline.stops {
-        let symbol = elf
-            .symbol_by_name(stop)
-            .with_context(|| format!("no symbol `{stop}`"))?;
-        ladder = ladder.arg(code_address(symbol.address()));
-    }
-    let ladder = ladder
+    let address_of = |name: &str| {
+        let symbol = elf.symbol_by_name(name).map(|symbol| symbol.address());
+        symbol.with_context(|| format!("no symbol `{name}`"))
+    };
+    let (ram, mut contents) = (format!("{OUTPUT}/ram.bin"), Vec::new());
+    contents.resize((address_of(baseline.input_at)? - ram_base) as usize, 0);
+    contents.extend(sh.read_binary_file(baseline.input)?);
+    sh.write_file(&ram, contents)?;
+
+    let start = baseline.start.map_or(Ok(elf.entry()), address_of)?;
+    let ladder = sh
+        .cmd(sh.current_dir().join(OUTPUT).join(baseline.program))
+        .args([isa, &flash, &ram])
+        .args([start, address_of(STOPS[0])?, address_of(STOPS[1])?].map(code_address))
         .args([golden_length.to_string(), baseline.sampled_runs.to_string()])
         .ignore_status();
 

@@ -5,6 +5,7 @@
 mod campaign;
 mod ladder;
 mod table;
+mod variations;
 mod workloads;
 
 use std::path::{Path, PathBuf};
@@ -17,6 +18,10 @@ use table::Row;
 use workloads::{WORKLOADS, Workload};
 
 const OUTPUT: &str = "target/bench";
+/// The name by which the filter chooses the second table.
+const VARIATIONS: &str = "variations";
+
+const MOST_SECONDS_ON_ONE_THREAD: f64 = 100.0;
 
 pub fn run(sh: &Shell, filter: &str) -> Result<()> {
     let chosen: Vec<_> = WORKLOADS
@@ -24,8 +29,8 @@ pub fn run(sh: &Shell, filter: &str) -> Result<()> {
         .filter(|each| each.name.contains(filter))
         .collect();
     ensure!(
-        !chosen.is_empty(),
-        "no workload's name contains `{filter}`; the workloads are {}",
+        !chosen.is_empty() || VARIATIONS.contains(filter),
+        "no workload's name contains `{filter}`; there are {} and {VARIATIONS}",
         WORKLOADS
             .iter()
             .map(|each| each.name)
@@ -34,16 +39,20 @@ pub fn run(sh: &Shell, filter: &str) -> Result<()> {
     );
     sh.create_dir(OUTPUT)?;
     ladder::build(sh)?;
+    crate::third_party::build(sh)?;
     let binary = build_release(sh)?;
 
-    let mut lines = vec![table::HEADER.to_owned()];
+    println!("{}", table::HEADER);
     for workload in chosen {
         let row = measure(sh, &binary, workload).context(workload.name)?;
-        lines.push(row.markdown());
+        println!("{}", row.markdown());
     }
-    println!("{}\n", lines.join("\n"));
+    if VARIATIONS.contains(filter) {
+        println!("\n{}", variations::measure(sh, &binary)?);
+    }
+    println!();
     println!(
-        "Measured on {} with {} cores. Rates are for one thread. The ladder's is the median of {} \
+        "Measured on {} with {} cores. Rates are for one thread, where it ran alone. The ladder's is the median of {} \
          samples under Unicorn {UNICORN_VERSION}. Targets are in brackets.",
         cpu_model(sh).as_deref().unwrap_or("an unknown CPU"),
         std::thread::available_parallelism()?,
@@ -62,18 +71,23 @@ fn build_release(sh: &Shell) -> Result<PathBuf> {
 }
 
 fn measure(sh: &Shell, binary: &Path, workload: &'static Workload) -> Result<Row> {
-    let one = campaign::measure(sh, binary, workload, 1)?;
-    let two = campaign::measure(sh, binary, workload, 2)?;
-    ensure!(
-        one.results_json == two.results_json,
-        "one thread and two gave different results"
-    );
+    let two = campaign::measure(sh, binary, workload.arguments, 2)?;
+    let mut one_thread = None;
+    if two.cost.cpu_seconds < MOST_SECONDS_ON_ONE_THREAD {
+        let one = campaign::measure(sh, binary, workload.arguments, 1)?;
+        ensure!(
+            one.results_json == two.results_json,
+            "one thread and two gave different results"
+        );
+        one_thread = Some(one.cost);
+    }
     Ok(Row {
         workload,
-        runs: one.runs,
-        one_thread: one.cost,
+        runs: two.runs,
+        pruned: two.pruned,
+        one_thread,
         two_threads: two.cost,
-        ladder_rate: ladder::rate(sh, &workload.baseline, one.golden_length)?,
+        ladder_rate: ladder::rate(sh, &workload.baseline, two.golden_length)?,
     })
 }
 

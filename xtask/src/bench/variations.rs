@@ -1,0 +1,86 @@
+//! Campaigns that have no baseline of their own, and are compared with one another.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use xshell::Shell;
+
+use super::{
+    OUTPUT, campaign,
+    table::{self, Variation},
+    workloads::{BOOT_M3, PARSER_RV32I},
+};
+
+const MOTOR: &str =
+    "firmware/motor-supervisor/builds-cortex-m3.toml --build hardened-O2 --vector overheat";
+
+/// Returns the table.
+pub fn measure(sh: &Shell, binary: &Path) -> Result<String> {
+    let large = edited_boot(sh, "large", "size = \"4K\"", "size = \"40K\"")?;
+    let registers = edited_boot(sh, "registers", "skip = [1, 2, 3, 4]", "reg = [\"flip\"]")?;
+    // The scalar engine takes a sample, since it would need many minutes.
+    let scalar = "--no-prune --engine scalar --shard 50/101";
+    let families = [
+        vec![
+            ("boot-m3-O2", BOOT_M3.to_owned()),
+            ("without pruning", format!("{BOOT_M3} --no-prune")),
+            ("without pruning or lanes", format!("{BOOT_M3} {scalar}")),
+            ("with ten times the RAM", format!("{large} --order 2")),
+            (
+                "with a tenth of the runs",
+                format!("{BOOT_M3} --shard 5/10"),
+            ),
+        ],
+        vec![
+            ("parser-rv32i", PARSER_RV32I.to_owned()),
+            ("without pruning", format!("{PARSER_RV32I} --no-prune")),
+            (
+                "without pruning or lanes",
+                format!("{PARSER_RV32I} {scalar}"),
+            ),
+        ],
+        vec![
+            ("register flips on boot-m3-O2, order 1", registers.clone()),
+            ("without pruning", format!("{registers} --no-prune")),
+        ],
+        vec![
+            (
+                "the motor supervisor, order 2",
+                format!("{MOTOR} --order 2 --shard 6/11"),
+            ),
+            (
+                "without pruning or lanes",
+                format!("{MOTOR} --order 2 {scalar}"),
+            ),
+        ],
+    ];
+    let mut lines = vec![table::VARIATIONS_HEADER.to_owned()];
+    for family in families {
+        let mut first_rate = None;
+        for (name, arguments) in family {
+            let measured = campaign::measure(sh, binary, &arguments, 1)?;
+            let reference = first_rate.replace(first_rate.unwrap_or(measured.rate()));
+            lines.push(
+                Variation {
+                    name,
+                    measured,
+                    reference,
+                }
+                .markdown(),
+            );
+        }
+    }
+    Ok(lines.join("\n"))
+}
+
+/// The arguments for a changed copy of the boot case's campaign.
+fn edited_boot(sh: &Shell, name: &str, old: &str, new: &str) -> Result<String> {
+    for file in ["boot-m3-O2.elf", "boot-valid.bin", "boot-forged.bin"] {
+        sh.copy_file(format!("tests/cases/{file}"), OUTPUT)?;
+    }
+    let text = sh.read_file("tests/cases/boot-m3-O2.toml")?;
+    ensure!(text.contains(old), "the boot case no longer says `{old}`");
+    let campaign = format!("{OUTPUT}/{name}.toml");
+    sh.write_file(&campaign, text.replace(old, new))?;
+    Ok(format!("{campaign} --vector forged"))
+}
