@@ -114,6 +114,14 @@ impl Map {
         find(&self.readable, address)
     }
 
+    #[inline(always)]
+    pub fn first_ram(&self) -> Option<Span> {
+        self.writable
+            .first()
+            .copied()
+            .filter(|span| span.access.read)
+    }
+
     pub fn readable_span(&self, address: u32) -> Option<Span> {
         self.readable
             .iter()

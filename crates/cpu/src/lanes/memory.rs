@@ -30,7 +30,7 @@ impl<S: Simd> Executor<'_, S> {
     }
 
     #[inline(always)]
-    pub fn readable(&self, address: u32, size: Size) -> Option<Word> {
+    fn readable(&self, address: u32, size: Size) -> Option<Word> {
         self.board
             .map
             .readable(address)
@@ -38,7 +38,7 @@ impl<S: Simd> Executor<'_, S> {
     }
 
     #[inline(always)]
-    pub fn writable(&self, address: u32, size: Size, code: &Range<Word>) -> Option<Word> {
+    fn writable(&self, address: u32, size: Size, code: &Range<Word>) -> Option<Word> {
         self.board
             .map
             .writable(address)

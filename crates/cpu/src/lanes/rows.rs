@@ -49,8 +49,18 @@ impl WordRows {
 
     /// For compiled code. It holds until rows are moved or dropped.
     #[inline(always)]
-    pub fn pointer_to(&mut self, word: Word) -> Option<*mut Row> {
-        let index = (self.numbers[word.index()] as usize).wrapping_sub(1);
+    pub fn pointer_to(
+        &mut self,
+        word: Word,
+        for_writing: bool,
+        shared: impl FnOnce() -> u32,
+    ) -> Option<*mut Row> {
+        let mut number = self.numbers[word.index()];
+        if for_writing && number <= self.frozen {
+            self.get_or_make(word, shared);
+            number = self.rows.len() as u32;
+        }
+        let index = (number as usize).wrapping_sub(1);
         (index < self.rows.len()).then(|| self.rows.as_mut_ptr().wrapping_add(index))
     }
 

@@ -26,7 +26,7 @@ pub(super) fn compile(block: &Block, width: Width) -> Option<Native> {
             Flow::Jump(jump) if end == ops.len() => Some(jump),
             _ => None,
         };
-        let graph = Graph::new(&ops[start..end], jump, live[end - 1], width);
+        let graph = Graph::new(&ops[start..end], &accesses, jump, live[end - 1], width);
         if let Some(entries) = x86::assemble(&graph, width, &mut code) {
             let bases = accesses.iter().map(|access| access.place.base);
             let bases = bases.filter(|&base| base != Slot::ZERO);
@@ -38,6 +38,7 @@ pub(super) fn compile(block: &Block, width: Width) -> Option<Native> {
                     .iter()
                     .copied()
                     .sorted_by_key(|access| !access.is_store)
+                    .unique_by(|access| access.index)
                     .collect(),
             });
         }

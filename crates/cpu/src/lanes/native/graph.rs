@@ -1,36 +1,12 @@
-//! A stretch of operations as values that each take one vector instruction.
+//! A stretch of operations as values that each take a vector instruction or two.
 
-use super::{Width, condition::Formula};
+use super::{
+    Width,
+    condition::Formula,
+    node::{Comparison, Node, Pair, Shift, Value},
+    stretch::Access,
+};
 use crate::ir::{Alu, Compare, Condition, Flag, Jump, Op, Size, Slot, Sum, Test};
-
-/// The index of the node that computes it.
-pub(super) type Value = usize;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Node {
-    Read(Slot),
-    Constant(u32),
-    Pair(Pair, Value, Value),
-    Shift(Shift, Value, u8),
-    Write(Slot, Value),
-    /// The word of the access with this index.
-    Load(u8),
-    Store(u8, Value),
-    /// Where the bytes of the access are in their word, in bits.
-    Position(u8),
-    /// All ones where it holds, else zero.
-    Compare(Comparison, Value, Value),
-    /// The third operand where the first is negative, else the second.
-    Select(Value, Value, Value),
-    /// The function returns the lanes in which this is negative.
-    Return(Value),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Comparison {
-    Equal,
-    Greater,
-}
 
 /// It holds where the value is negative or, if `negated`, where it is not.
 #[derive(Clone, Copy)]
@@ -39,64 +15,16 @@ struct Truth {
     negated: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Pair {
-    Add,
-    Sub,
-    And,
-    /// The first operand is the inverted one.
-    NotAnd,
-    Or,
-    Xor,
-    Mul,
-    /// These shift everything out for an amount of 32 or more.
-    Shl,
-    Shr,
-    Sar,
-    /// The 64-bit products of the even lanes.
-    WideMul,
-    WideMulUnsigned,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Shift {
-    Shl,
-    Shr,
-    Sar,
-    /// AVX-512 only.
-    Ror,
-    /// On each pair of lanes, as 64 bits.
-    WideShl,
-    WideShr,
-}
-
 pub(super) struct Graph {
     pub nodes: Vec<Node>,
     /// For each node, the last one that needs it: itself for a write, `None` if it is dead.
     pub last_uses: Vec<Option<usize>>,
     width: Width,
     slots: [Option<Value>; Slot::COUNT],
-    accesses: u8,
+    /// Of the accesses that are still to be added, last first.
+    places: Vec<u8>,
     /// The guard of the operations that are being added.
     guard: Option<Truth>,
-}
-
-impl Node {
-    pub fn operands(self) -> impl Iterator<Item = Value> {
-        let operands = match self {
-            Self::Read(_) | Self::Constant(_) | Self::Load(_) | Self::Position(_) => [None; 3],
-            Self::Pair(_, a, b) | Self::Compare(_, a, b) => [Some(a), Some(b), None],
-            Self::Shift(_, a, _) | Self::Write(_, a) | Self::Store(_, a) | Self::Return(a) => {
-                [Some(a), None, None]
-            }
-            Self::Select(a, b, c) => [Some(a), Some(b), Some(c)],
-        };
-        operands.into_iter().flatten()
-    }
-
-    pub fn has_value(self) -> bool {
-        !matches!(self, Self::Write(..) | Self::Store(..) | Self::Return(_))
-    }
 }
 
 impl Graph {
@@ -112,13 +40,19 @@ impl Graph {
     }
 
     /// Only the slots in `live` are written back. A slot's read always comes before its write.
-    pub fn new(ops: &[Op], jump: Option<Jump>, mut live: u64, width: Width) -> Self {
+    pub fn new(
+        ops: &[Op],
+        accesses: &[Access],
+        jump: Option<Jump>,
+        mut live: u64,
+        width: Width,
+    ) -> Self {
         let mut graph = Self {
             nodes: Vec::new(),
             last_uses: Vec::new(),
             width,
             slots: [None; Slot::COUNT],
-            accesses: 0,
+            places: accesses.iter().rev().map(|access| access.index).collect(),
             guard: None,
         };
         let mut guard_end = 0;
@@ -245,13 +179,17 @@ impl Graph {
         self.write(d, result);
     }
 
+    fn next_place(&mut self) -> u8 {
+        self.places
+            .pop()
+            .expect("each load and store has an access")
+    }
+
     fn load(&mut self, d: Slot, size: Size, signed: bool) {
-        let mut value = self.node(Node::Load(self.accesses));
+        let place = self.next_place();
+        let mut value = self.node(Node::Load(place));
         if size != Size::Word {
-            let (position, unused) = (
-                self.node(Node::Position(self.accesses)),
-                32 - 8 * size.bytes(),
-            );
+            let (position, unused) = (self.node(Node::Position(place)), 32 - 8 * size.bytes());
             value = self.pair(Pair::Shr, value, position);
             value = if signed {
                 let top = self.shift(Shift::Shl, value, unused);
@@ -260,16 +198,16 @@ impl Graph {
                 self.with_constant(Pair::And, value, size.mask())
             };
         }
-        self.accesses += 1;
+
         self.write(d, value);
     }
 
     fn store(&mut self, a: Slot, size: Size) {
-        let mut value = self.read(a);
+        let (place, mut value) = (self.next_place(), self.read(a));
         if size != Size::Word {
             let [old, position, mask] = [
-                Node::Load(self.accesses),
-                Node::Position(self.accesses),
+                Node::Load(place),
+                Node::Position(place),
                 Node::Constant(size.mask()),
             ]
             .map(|node| self.node(node));
@@ -280,8 +218,7 @@ impl Graph {
             );
             value = self.pair(Pair::Or, new, kept);
         }
-        self.node(Node::Store(self.accesses, value));
-        self.accesses += 1;
+        self.node(Node::Store(place, value));
     }
 
     /// `None` if it always holds.
@@ -357,6 +294,9 @@ impl Graph {
         match compare {
             Compare::Equal => self.node(Node::Compare(Comparison::Equal, a, b)),
             Compare::Less => self.node(Node::Compare(Comparison::Greater, b, a)),
+            Compare::LessUnsigned if self.width == Width::Avx512 => {
+                self.node(Node::Compare(Comparison::Above, b, a))
+            }
             Compare::LessUnsigned => {
                 let [a, b] = [a, b].map(|value| self.with_constant(Pair::Xor, value, 1 << 31));
                 self.compare(Compare::Less, a, b)
@@ -418,6 +358,10 @@ impl Graph {
     }
 
     fn carry_out(&mut self, a: Value, b: Value, sum: Value) -> Value {
+        if self.width == Width::Avx512 {
+            let carries = self.node(Node::Carries(a, b, sum));
+            return self.shift(Shift::Shr, carries, 31);
+        }
         let (both, either) = (self.pair(Pair::And, a, b), self.pair(Pair::Or, a, b));
         let passed_on = self.pair(Pair::NotAnd, sum, either);
         let carries = self.pair(Pair::Or, both, passed_on);
@@ -494,10 +438,8 @@ impl Graph {
 
     fn high_product(&mut self, multiply: Pair, a: Value, b: Value) -> Value {
         let even = self.pair(multiply, a, b);
-        let [a, b, even] = [a, b, even].map(|value| self.shift(Shift::WideShr, value, 32));
+        let [a, b] = [a, b].map(|value| self.shift(Shift::WideShr, value, 32));
         let odd = self.pair(multiply, a, b);
-        let odd = self.shift(Shift::WideShr, odd, 32);
-        let odd = self.shift(Shift::WideShl, odd, 32);
-        self.pair(Pair::Or, even, odd)
+        self.node(Node::HighHalves(even, odd))
     }
 }

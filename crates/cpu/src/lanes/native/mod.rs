@@ -8,6 +8,7 @@
 mod compile;
 mod condition;
 mod graph;
+mod node;
 mod stretch;
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests;
@@ -27,8 +28,8 @@ use self::{
     compile::compile,
     stretch::{Access, MOST_ACCESSES},
 };
-use super::{execute::Executor, row::Row};
-use crate::{LaneSet, code::Block, ir::Slot, lane_set::first_lane, state::State};
+use super::{execute::Executor, row::Row, rows::Rows};
+use crate::{LANES, LaneSet, code::Block, ir::Slot, lane_set::first_lane, state::State};
 
 /// Runs of a block before compiling it pays.
 const HOT: u32 = 24;
@@ -131,23 +132,34 @@ impl<S: Simd> Executor<'_, S> {
                 return None;
             }
         }
-        self.rows.memory.reserve(MOST_ACCESSES);
+        let Rows { slots, memory, .. } = &mut *self.rows;
+        memory.reserve(MOST_ACCESSES);
+        let (map, shared) = (&self.board.map, self.shared);
+        // Most accesses are to the first RAM, and code in it is rare enough to be looked for anew.
+        let ram = map.first_ram().filter(|_| block.own_words.is_empty());
         for access in &stretch.accesses {
             let (place, index) = (access.place, usize::from(access.index));
-            let address = self.rows[place.base].0[leader].wrapping_add(place.offset);
-            let word = if access.is_store {
-                let word = self.writable(address, place.size, &block.own_words)?;
-                self.rows
-                    .memory
-                    .get_or_make(word, || self.shared.word(word));
-                word
-            } else {
-                self.readable(address, place.size)?
+            let address = slots[place.base.index()].0[leader % LANES].wrapping_add(place.offset);
+            let word = match ram.and_then(|ram| ram.word(address)) {
+                Some(word) => word,
+                None if access.is_store => map
+                    .writable(address)
+                    .filter(|word| !block.own_words.contains(word))?,
+                None => map.readable(address)?,
             };
-            let row = self.rows.memory.pointer_to(word).unwrap_or_else(
+            if !place.size.is_aligned(address) {
+                return None;
+            }
+            let row = memory.pointer_to(
+                word,
+                access.is_store,
+                #[inline(always)]
+                || shared.word(word),
+            );
+            let row = row.unwrap_or_else(
                 #[inline(always)]
                 || {
-                    self.spare[index] = Row::splat(self.shared.word(word));
+                    self.spare[index] = Row::splat(shared.word(word));
                     &raw mut self.spare[index]
                 },
             );

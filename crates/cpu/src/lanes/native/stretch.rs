@@ -6,14 +6,14 @@ use crate::{
     ir::{Alu, Op, Reference, Slot, Sum},
 };
 
-pub(super) const MOST_ACCESSES: usize = 24;
+pub(super) const MOST_ACCESSES: usize = 32;
 
 /// A load or store, with its address in terms of the slots before its stretch.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::lanes) struct Access {
     pub place: Reference,
     pub is_store: bool,
-    /// Among those of its stretch, in the order of the operations.
+    /// Of its place. Accesses to the same bytes share one.
     pub index: u8,
 }
 
@@ -24,7 +24,7 @@ pub(super) fn longest(ops: &[Op], with_memory: bool) -> (usize, Vec<Access>) {
     for slot in Slot::all() {
         origins[slot.index()] = Some((slot, 0_u32));
     }
-    let (mut length, mut accesses) = (0, Vec::new());
+    let (mut length, mut accesses, mut places) = (0, Vec::<Access>::new(), 0_u8);
     while let Some(&op) = ops.get(length) {
         let origin = |slot: Slot, more: u32| {
             origins[slot.index()].map(|(base, offset)| (base, offset.wrapping_add(more)))
@@ -32,19 +32,24 @@ pub(super) fn longest(ops: &[Op], with_memory: bool) -> (usize, Vec<Access>) {
         let (mut taken, mut known) = (&ops[length..=length], None);
         match op {
             Op::Load { from: place, .. } | Op::Store { to: place, .. } => {
-                let has_room = with_memory && accesses.len() < MOST_ACCESSES;
+                let has_room = with_memory && usize::from(places) < MOST_ACCESSES;
                 let Some((base, offset)) = origin(place.base, place.offset).filter(|_| has_room)
                 else {
                     break;
                 };
+                let place = Reference {
+                    base,
+                    offset,
+                    ..place
+                };
+                let earlier = accesses.iter().find(|access| access.place == place);
+                let index = earlier.map_or(places, |access| access.index);
+                places = places.max(index + 1);
+                let is_store = matches!(op, Op::Store { .. });
                 accesses.push(Access {
-                    place: Reference {
-                        base,
-                        offset,
-                        ..place
-                    },
-                    index: accesses.len() as u8,
-                    is_store: matches!(op, Op::Store { .. }),
+                    place,
+                    is_store,
+                    index,
                 });
             }
             Op::Guard {

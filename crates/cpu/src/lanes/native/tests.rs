@@ -5,7 +5,7 @@ use fearless_simd::{Level, dispatch};
 
 use super::*;
 use crate::{
-    Access, Board, Harness, LANES, Region, Setup, SimdLevel,
+    Access, Board, Harness, Region, Setup, SimdLevel,
     ir::{Alu, Compare, Condition, Flow, Jump, Op, Reference, Size, Sum, Target, Test},
     lanes::rows::Rows,
     scalar::{Flat, perform},

@@ -5,7 +5,10 @@
 
 use std::mem::offset_of;
 
-use super::graph::{Comparison, Graph, Node, Pair, Shift};
+use super::{
+    graph::Graph,
+    node::{Comparison, Node, Pair, Shift},
+};
 use crate::{LANES, ir::Slot};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,14 +33,17 @@ enum Form {
 const LOAD: Opcode = Opcode(1, 0x6f, Form::Narrow);
 const STORE: Opcode = Opcode(1, 0x7f, Form::Narrow);
 const BROADCAST: Opcode = Opcode(2, 0x58, Form::Narrow);
+const TERNARY: Opcode = Opcode(3, 0x25, Form::Narrow);
+const SHUFFLE_TWO: Opcode = Opcode(1, 0xc6, Form::NoPrefix);
+const SHUFFLE: Opcode = Opcode(1, 0x70, Form::Narrow);
 const BLEND_BY_SIGN: Opcode = Opcode(3, 0x4a, Form::Narrow);
 const BLEND_BY_MASK: Opcode = Opcode(2, 0x64, Form::Narrow);
 const SIGNS_TO_BITS: Opcode = Opcode(1, 0x50, Form::NoPrefix);
 const SIGNS_TO_MASK: Opcode = Opcode(2, 0x39, Form::PrefixF3);
 const MASK_TO_LANES: Opcode = Opcode(2, 0x38, Form::PrefixF3);
 
-/// A value on its way to a row, with the lanes to leave alone put back.
-const BLENDED: u8 = 14;
+/// Holds nothing between nodes.
+const SCRATCH: u8 = 14;
 /// With AVX2, the lanes to leave alone, as signs.
 const KEPT: u8 = 15;
 /// The opmask registers of AVX-512: for the same, and for a value's signs.
@@ -64,9 +70,9 @@ impl Width {
     /// The vector registers that can hold values, a bit for each.
     fn registers(self) -> u32 {
         if self == Self::Avx512 {
-            !(1 << BLENDED)
+            !(1 << SCRATCH)
         } else {
-            (1 << BLENDED) - 1
+            (1 << SCRATCH) - 1
         }
     }
 }
@@ -100,7 +106,6 @@ impl Shift {
             Self::Sar => (narrow, 4),
             Self::Shl => (narrow, 6),
             Self::WideShr => (wide, 2),
-            Self::WideShl => (wide, 6),
         }
     }
 }
@@ -220,17 +225,20 @@ impl Assembler<'_> {
                     self.vector(BROADCAST, d, 0, Place::Table(offset), 0);
                 }
                 Node::Compare(f, a, b) => {
-                    let opcode = Opcode(
-                        1,
-                        if f == Comparison::Equal { 0x76 } else { 0x66 },
-                        Form::Narrow,
-                    );
+                    let opcode = match f {
+                        Comparison::Equal => Opcode(1, 0x76, Form::Narrow),
+                        Comparison::Greater => Opcode(1, 0x66, Form::Narrow),
+                        Comparison::Above => Opcode(3, 0x1e, Form::Narrow),
+                    };
                     let to = if self.width == Width::Avx2 {
                         d
                     } else {
                         SIGNS_MASK
                     };
                     self.vector(opcode, to, registers[a], Place::Register(registers[b]), 0);
+                    if f == Comparison::Above {
+                        self.code.push(6); // neither less nor equal
+                    }
                     if self.width == Width::Avx512 {
                         self.vector(MASK_TO_LANES, d, 0, Place::Register(SIGNS_MASK), 0);
                         self.signs = Some(index);
@@ -239,6 +247,31 @@ impl Assembler<'_> {
                 Node::Select(by, a, b) => {
                     let by = self.signs_of(by, registers[by]);
                     self.blend(d, registers[a], Place::Register(registers[b]), by);
+                }
+                Node::Carries(a, b, sum) => {
+                    // The truth table of `a & b | (a | b) & !sum`. The first operand is overwritten.
+                    self.vector(LOAD, SCRATCH, 0, Place::Register(registers[a]), 0);
+                    self.vector(
+                        TERNARY,
+                        SCRATCH,
+                        registers[b],
+                        Place::Register(registers[sum]),
+                        0,
+                    );
+                    self.code.push(0b1101_0100);
+                    self.vector(LOAD, d, 0, Place::Register(SCRATCH), 0);
+                }
+                Node::HighHalves(even, odd) => {
+                    self.vector(
+                        SHUFFLE_TWO,
+                        d,
+                        registers[even],
+                        Place::Register(registers[odd]),
+                        0,
+                    );
+                    self.code.push(0b11_01_11_01);
+                    self.vector(SHUFFLE, d, 0, Place::Register(d), 0);
+                    self.code.push(0b11_01_10_00);
                 }
                 Node::Return(value) => {
                     let signs = self.signs_of(value, registers[value]);
@@ -303,8 +336,8 @@ impl Assembler<'_> {
             } else {
                 KEPT_MASK
             };
-            self.blend(BLENDED, value, to, kept);
-            value = BLENDED;
+            self.blend(SCRATCH, value, to, kept);
+            value = SCRATCH;
         }
         self.vector(STORE, value, 0, to, 0);
     }

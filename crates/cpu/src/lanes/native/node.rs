@@ -1,0 +1,88 @@
+//! What the vector instructions of a stretch compute.
+
+use crate::ir::Slot;
+
+/// The index of the node that computes it.
+pub(super) type Value = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Node {
+    Read(Slot),
+    Constant(u32),
+    Pair(Pair, Value, Value),
+    Shift(Shift, Value, u8),
+    Write(Slot, Value),
+    /// The word at the place with this index.
+    Load(u8),
+    Store(u8, Value),
+    /// Where the bytes of the place are in their word, in bits.
+    Position(u8),
+    /// All ones where it holds, else zero.
+    Compare(Comparison, Value, Value),
+    /// The third operand where the first is negative, else the second.
+    Select(Value, Value, Value),
+    /// AVX-512 only: each bit's carry in the sum of the first two, given the sum.
+    Carries(Value, Value, Value),
+    /// The high halves of 64-bit values, from the first for even lanes and the second for odd ones.
+    HighHalves(Value, Value),
+    /// The function returns the lanes in which this is negative.
+    Return(Value),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Comparison {
+    Equal,
+    Greater,
+    /// Greater, without signs. AVX-512 only.
+    Above,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Pair {
+    Add,
+    Sub,
+    And,
+    /// The first operand is the inverted one.
+    NotAnd,
+    Or,
+    Xor,
+    Mul,
+    /// These shift everything out for an amount of 32 or more.
+    Shl,
+    Shr,
+    Sar,
+    /// The 64-bit products of the even lanes.
+    WideMul,
+    WideMulUnsigned,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Shift {
+    Shl,
+    Shr,
+    Sar,
+    /// AVX-512 only.
+    Ror,
+    /// On each pair of lanes, as 64 bits.
+    WideShr,
+}
+
+impl Node {
+    pub fn operands(self) -> impl Iterator<Item = Value> {
+        let operands = match self {
+            Self::Read(_) | Self::Constant(_) | Self::Load(_) | Self::Position(_) => [None; 3],
+            Self::Pair(_, a, b) | Self::Compare(_, a, b) | Self::HighHalves(a, b) => {
+                [Some(a), Some(b), None]
+            }
+            Self::Shift(_, a, _) | Self::Write(_, a) | Self::Store(_, a) | Self::Return(a) => {
+                [Some(a), None, None]
+            }
+            Self::Select(a, b, c) | Self::Carries(a, b, c) => [Some(a), Some(b), Some(c)],
+        };
+        operands.into_iter().flatten()
+    }
+
+    pub fn has_value(self) -> bool {
+        !matches!(self, Self::Write(..) | Self::Store(..) | Self::Return(_))
+    }
+}
