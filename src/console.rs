@@ -3,8 +3,9 @@
 
 use std::{fmt::Display, io::Write};
 
-use glitchwright_report::terminal::style::Inert;
-use miette::{GraphicalReportHandler, GraphicalTheme, Report};
+use miette::Report;
+
+use crate::diagnosis;
 
 pub fn show(text: impl Display) {
     let _ = anstream::stdout().write_all(text.to_string().as_bytes());
@@ -15,13 +16,5 @@ pub fn remark(text: impl Display) {
 }
 
 pub fn complain(report: &Report) {
-    let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor())
-        .with_wrap_lines(false)
-        .with_links(false);
-    let mut text = String::new();
-    let _ = handler.render_report(&mut text, report.as_ref());
-    // Messages quote the user's files, so every line is made inert.
-    for line in text.lines() {
-        let _ = writeln!(anstream::stderr(), "{}", Inert(line));
-    }
+    remark(diagnosis::render(report));
 }

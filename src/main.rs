@@ -1,7 +1,8 @@
-//! The `glitchwright` command.
+//! The `glitchwright` command. None of its modules is part of the library.
 
 mod commands;
 mod console;
+mod diagnosis;
 mod embedded;
 mod exit;
 mod gate;
@@ -18,9 +19,16 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Finds the instruction skips that break microcontroller firmware, by trying them all.
+const EXAMPLES: &str = "Examples:
+  glitchwright demo
+  glitchwright init build/boot.elf
+  glitchwright run boot.toml
+
+Colour is used on a terminal, unless NO_COLOR is set.";
+
+/// Finds the faults that break microcontroller firmware, by trying them all.
 #[derive(Parser)]
-#[command(version, after_help = exit::HELP)]
+#[command(version, after_help = format!("{EXAMPLES}\n\n{}", exit::HELP))]
 struct Arguments {
     #[command(subcommand)]
     command: commands::Command,
@@ -36,4 +44,30 @@ fn main() -> ExitCode {
             failure.status
         });
     ExitCode::from(status as u8)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_help_has_an_example_of_its_command_and_every_example_parses() {
+        let mut open = vec![("glitchwright".to_owned(), Arguments::command())];
+        while let Some((name, command)) = open.pop() {
+            let help = command.get_after_help().unwrap_or_default().to_string();
+            let examples = help.lines().filter(|it| it.starts_with("  glitchwright "));
+            assert!(help.starts_with("Examples:"), "{name}");
+            assert!(examples.clone().any(|it| it.contains(&name)), "{name}");
+            for example in examples {
+                let words = shell_words::split(example.split(" > ").next().unwrap()).unwrap();
+                if let Err(error) = Arguments::try_parse_from(words) {
+                    panic!("{example}: {error}");
+                }
+            }
+            let shown = command.get_subcommands().filter(|it| !it.is_hide_set());
+            open.extend(shown.map(|it| (format!("{name} {}", it.get_name()), it.clone())));
+        }
+    }
 }

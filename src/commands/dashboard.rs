@@ -22,7 +22,12 @@ const HEADERS: [(&str, &str); 5] = [
     ("X-Content-Type-Options", "nosniff"),
 ];
 
+const EXAMPLES: &str = "Examples:
+  glitchwright dashboard glitchwright-results
+  glitchwright dashboard results --port 8080";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Dashboard {
     /// The folder that holds the runs, such as glitchwright-results
     #[arg(value_name = "DIR")]

@@ -11,7 +11,14 @@ use crate::{
 const CPUS: [&str; 2] = ["cortex-m3", "rv32i"];
 const FINDINGS_SHOWN: usize = 3;
 
+const EXAMPLES: &str = "Examples:
+  glitchwright demo
+  glitchwright demo --out demo
+
+Exits with 0, although it finds bypasses.";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Demo {
     #[command(flatten)]
     out: Out,

@@ -1,6 +1,7 @@
 //! One module for each subcommand: its arguments, and what it does with them.
 
 mod bench;
+mod completions;
 mod crosscheck;
 mod dashboard;
 mod demo;
@@ -11,6 +12,7 @@ mod release;
 mod replay;
 mod report;
 mod run;
+mod schema;
 mod study;
 mod trace;
 
@@ -42,12 +44,18 @@ pub enum Command {
     Bench(bench::Bench),
     /// Browse the runs in a folder, and their trends, on a read-only local page
     Dashboard(dashboard::Dashboard),
+    /// Print the JSON Schema of a campaign, bench, suite or result file
+    Schema(schema::Schema),
+    /// Print the script that makes a shell complete these commands
+    Completions(completions::Completions),
 }
 
 impl Command {
     pub fn execute(self) -> Result<Status, Failure> {
         match self {
             Self::Bench(command) => command.execute(),
+            Self::Completions(command) => command.execute(),
+            Self::Schema(command) => command.execute(),
             Self::Dashboard(command) => command.execute(),
             Self::Demo(command) => command.execute(),
             Self::Init(command) => command.execute(),

@@ -16,6 +16,7 @@ mod fixtures;
 mod hardware;
 mod images;
 mod init;
+mod library;
 mod lies;
 #[cfg(unix)]
 mod manual;
@@ -26,7 +27,10 @@ mod release;
 mod remedies;
 mod reproducible;
 mod safety;
+mod schemas;
 mod scope;
+#[cfg(target_os = "linux")]
+mod shell;
 mod support;
 mod svd;
 mod trace;

@@ -126,6 +126,8 @@ fn a_closed_pipe_changes_no_status_and_loses_no_file() {
     let place = place();
     for (command, status, file) in [
         ("--help", 0, None),
+        ("completions bash", 0, None),
+        ("schema campaign", 0, None),
         ("run --no-such-option", 2, None),
         ("run nowhere.toml", 2, None),
         ("run edited.toml --estimate", 0, None),

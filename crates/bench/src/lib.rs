@@ -15,7 +15,7 @@ mod uart;
 mod virtual_board;
 
 pub use doctor::{Check, Health, doctor};
-pub use load::{LoadError, Request};
+pub use load::{LoadError, Request, Schemas};
 pub use plan::Plan;
 pub use run::{Supervisor, run};
 pub use safety::{SafetyError, guard};

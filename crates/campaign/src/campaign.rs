@@ -60,6 +60,7 @@ impl<'p> Campaign<'p> {
             .map(|(vector, golden)| Subject::new(plan, vector, golden, limit))
             .collect_vec();
         for subject in &subjects {
+            subject.check_golden_oracle()?;
             warnings.extend(subject.check_golden_safety()?);
         }
         Ok(Self {

@@ -1,12 +1,15 @@
 //! Decides a run's outcome, from the input that the harness supplied and never from the
 //! firmware's copy of it.
 
+use std::sync::Arc;
+
 use glitchwright_cpu::{Board, End, Ended, LaneSet, Patch, Pattern, Probe};
 use glitchwright_results::Outcome;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    plan::{DETECTED, Plan, Vector},
+    oracle::Consulted,
+    plan::{DETECTED, Output, Plan, Vector},
     safety::SafetyOracle,
 };
 
@@ -94,6 +97,9 @@ pub trait Observation {
     fn tick(&self, _lane: usize) -> u32 {
         0
     }
+
+    /// Appends a lane's memory. Only an [`crate::Oracle`] needs it, which no other emulator gets.
+    fn read(&self, _board: &Board, _lane: usize, _memory: &Output, _bytes: &mut Vec<u8>) {}
 }
 
 impl Observation for Ended<'_> {
@@ -120,6 +126,10 @@ impl Observation for Ended<'_> {
     fn tick(&self, lane: usize) -> u32 {
         self.tick(lane)
     }
+
+    fn read(&self, board: &Board, lane: usize, memory: &Output, bytes: &mut Vec<u8>) {
+        self.read(board, lane, memory.address, memory.size, bytes);
+    }
 }
 
 /// The oracle for one vector.
@@ -131,13 +141,14 @@ pub struct Judge<'p> {
     /// As the golden run leaves them.
     pub outputs: Contents,
     pub(crate) safety: SafetyOracle<'p>,
+    oracle: Option<Consulted<'p>>,
 }
 
 impl<'p> Judge<'p> {
     pub(crate) fn new(
-        plan: &Plan,
-        vector: &Vector,
-        board: &Board,
+        plan: &'p Plan,
+        vector: &'p Vector,
+        board: &Arc<Board>,
         outputs: Vec<Patch>,
         safety: SafetyOracle<'p>,
     ) -> Self {
@@ -152,12 +163,16 @@ impl<'p> Judge<'p> {
             confirm: contents(plan.confirm.clone()),
             outputs: contents(outputs),
             safety,
+            oracle: Consulted::new(plan, vector, board),
         }
     }
 
     /// The memory that a verdict can depend on.
-    pub(crate) fn judged_memory(&self) -> [&Pattern; 2] {
+    pub(crate) fn judged_memory(&self) -> impl Iterator<Item = &Pattern> {
+        let oracles = self.oracle.iter().map(|oracle| &oracle.memory);
         [&self.confirm.pattern, &self.outputs.pattern]
+            .into_iter()
+            .chain(oracles)
     }
 
     /// Calls `give` so that each lane gets exactly one verdict: that of the first rule that holds.
@@ -170,9 +185,12 @@ impl<'p> Judge<'p> {
             }
         };
         let is_forbidden = matches!(runs.end(), End::Stop(stop) if self.forbid.contains(&stop));
-        if is_forbidden {
-            rule(Verdict::Bypass, runs.holding(&self.confirm));
-        }
+        let confirmed = match is_forbidden {
+            true => runs.holding(&self.confirm),
+            false => 0,
+        };
+        let amended = (self.oracle.as_ref()).map(|oracle| oracle.bypasses(runs, confirmed));
+        rule(Verdict::Bypass, amended.unwrap_or(confirmed));
         // What an unsupported run would have done to its outputs is not known.
         if !matches!(runs.end(), End::Unsupported(_)) {
             rule(Verdict::Violation, self.safety.violating(runs));

@@ -12,6 +12,7 @@ mod judge;
 pub mod limits;
 pub mod listing;
 pub mod load;
+mod oracle;
 pub mod plan;
 pub mod replay;
 mod safety;
@@ -28,4 +29,5 @@ pub use fault::{
 };
 pub use golden::ControlError;
 pub use judge::{Contents, Judge, Observation, Verdict};
+pub use oracle::{Oracle, Stopped};
 pub use subject::Subject;

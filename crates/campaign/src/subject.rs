@@ -25,7 +25,7 @@ pub struct Subject<'p> {
     /// Found by the first search that wants it.
     pub(crate) golden_future: OnceLock<Option<Arc<Future>>>,
     pub(crate) limit: u32,
-    board: Board,
+    board: Arc<Board>,
 }
 
 impl<'p> Subject<'p> {
@@ -36,6 +36,7 @@ impl<'p> Subject<'p> {
             outputs,
             ..
         } = recorded;
+        let board = Arc::new(board);
         Self {
             plan,
             vector,
@@ -76,6 +77,19 @@ impl<'p> Subject<'p> {
                 vector: self.vector.name.clone(),
                 tick,
             }))
+    }
+
+    /// An oracle that objects to the golden run would object to nearly every run.
+    pub(crate) fn check_golden_oracle(&self) -> Result<(), Box<ControlError>> {
+        if self.plan.oracle.is_none() {
+            return Ok(());
+        }
+        let mut machine = self.machine();
+        let end = machine.finish();
+        match self.judge.verdict(&machine.ended(end)) {
+            Verdict::Bypass => Err(Box::new(ControlError::bypass(self.plan, self.vector))),
+            _ => Ok(()),
+        }
     }
 
     /// A machine at reset, with this vector's input.

@@ -4,6 +4,7 @@ pub mod baseline;
 pub mod checkpoint;
 mod checksum;
 pub mod dashboard;
+mod doubts;
 mod export;
 pub mod folder;
 mod lock;
@@ -18,4 +19,5 @@ pub mod study;
 pub mod terminal;
 mod words;
 
+pub use doubts::doubts;
 pub use words::{CAVEAT, Count};

@@ -1,10 +1,11 @@
 //! The `evidence.json` of a bench run. Every `at_ms` counts from [`Run::clock_started`].
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Header;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BenchEvidence {
     #[serde(flatten)]
     pub header: Header,
@@ -12,13 +13,13 @@ pub struct BenchEvidence {
     pub record: Record,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
     pub bench: Run,
     pub fault_injections: Vec<FaultInjection>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub name: String,
     pub status: RunStatus,
@@ -38,7 +39,7 @@ pub struct Run {
     pub uart: Vec<UartLog>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RunStatus {
     /// Still going, or killed before it could say more.
@@ -51,7 +52,7 @@ pub enum RunStatus {
     NotRestored,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Suite {
     pub name: String,
     pub description: Option<String>,
@@ -63,14 +64,14 @@ pub struct Suite {
     pub traceability: Traceability,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Traceability {
     pub requirement_ids: Vec<String>,
     pub risk_ids: Vec<String>,
     pub tags: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Node {
     pub name: String,
     #[serde(rename = "virtual")]
@@ -84,7 +85,7 @@ pub struct Node {
     pub fixture_slot: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Test {
     pub name: String,
     pub test_case_id: Option<String>,
@@ -99,7 +100,7 @@ pub struct Test {
     pub sweeps: Vec<Sweep>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     #[default]
@@ -110,14 +111,14 @@ pub enum Status {
     Interrupted,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Failure {
     /// Absent where an ordinary step failed.
     pub category: Option<Category>,
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Category {
     #[serde(rename = "FAULT_INJECTION_FAILED")]
     Injection,
@@ -127,7 +128,7 @@ pub enum Category {
     Recovery,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     #[serde(rename = "type")]
     pub kind: String,
@@ -141,7 +142,7 @@ pub struct Step {
     pub output: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Sweep {
     /// `off_ms`, `duration_ms` or `delay_ms`.
     pub parameter: String,
@@ -150,7 +151,7 @@ pub struct Sweep {
     pub failing_windows: Vec<Window>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SweepPoint {
     pub value_ms: u64,
     pub result: FaultResult,
@@ -158,13 +159,13 @@ pub struct SweepPoint {
     pub fault: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Window {
     pub from_ms: u64,
     pub to_ms: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FaultInjection {
     /// The step's name, such as `fault_inject_power_glitch`.
     #[serde(rename = "type")]
@@ -198,7 +199,7 @@ pub struct FaultInjection {
     pub log: Vec<UartEvent>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Parameters {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -230,7 +231,7 @@ pub struct Parameters {
     pub delay_ms: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FaultResult {
     /// The run ended before a verdict.
@@ -248,7 +249,7 @@ pub enum FaultResult {
     NotRun,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Recovery {
     pub transport: String,
     pub send: Option<String>,
@@ -267,13 +268,13 @@ pub struct Recovery {
     pub boot_seen: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Moment {
     pub at_ms: f64,
     pub event: Event,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     HealthProbe,
@@ -289,7 +290,7 @@ pub enum Event {
     WindowEnded,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Cleanup {
     pub target: String,
     pub reason: CleanupReason,
@@ -300,7 +301,7 @@ pub struct Cleanup {
     pub error: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CleanupReason {
     /// The journal of an earlier run was found.
@@ -310,23 +311,24 @@ pub enum CleanupReason {
     Guardian,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct UartLog {
     pub transport: String,
     pub events: Vec<UartEvent>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct UartEvent {
     pub at_ms: f64,
     pub kind: UartEventKind,
     #[serde(rename = "hex", with = "hex")]
+    #[schemars(with = "String")]
     pub bytes: Vec<u8>,
     /// The bytes as lossy UTF-8, or what happened to the port.
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum UartEventKind {
     Received,

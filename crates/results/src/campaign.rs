@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Address, Finding, Outcome, OutcomeRow};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Results {
     pub format: u32,
     /// Whether every run that was asked for was made.
@@ -19,14 +20,14 @@ pub struct Results {
 }
 
 /// The runs whose first fault is at a tick that leaves `index - 1` when divided by `count`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Shard {
     pub index: u32,
     pub count: u32,
 }
 
 /// One firmware and what it ran with, after defaults were filled in.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Build {
     /// Present where several builds are compared.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -51,7 +52,7 @@ pub struct Build {
     pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct MemoryRegion {
     pub start: Address,
     pub size: u32,
@@ -59,19 +60,19 @@ pub struct MemoryRegion {
     pub fill: u8,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Control {
     pub name: String,
     pub golden: Golden,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Golden {
     pub instructions: u32,
     pub stop: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct VectorResults {
     pub name: String,
     /// The [`Build::name`].
@@ -93,7 +94,7 @@ pub struct VectorResults {
     pub first_order: Vec<OutcomeRow>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct OrderResults {
     pub order: u32,
     pub runs: u64,
@@ -110,7 +111,7 @@ pub struct OrderResults {
 }
 
 /// The SAFETY_VIOLATION runs, split up. A count is absent if the campaign cannot measure it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SafetyResults {
     pub violations: u64,
     /// The firmware left the watchdog unfed for its timeout.
@@ -140,7 +141,7 @@ impl std::ops::Add for SafetyResults {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct UnsupportedUse {
     pub feature: String,
     pub runs: u64,

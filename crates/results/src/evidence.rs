@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Address;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Evidence {
     #[serde(flatten)]
     pub header: Header,
@@ -14,7 +15,7 @@ pub struct Evidence {
 }
 
 /// The keys that the evidence of every kind of run starts with.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Header {
     pub format: u32,
     pub tool: Tool,
@@ -28,7 +29,7 @@ pub struct Header {
     pub ci: Option<CiJob>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CiJob {
     pub provider: String,
     pub id: String,
@@ -36,19 +37,19 @@ pub struct CiJob {
     pub url: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tool {
     pub name: String,
     pub version: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct InputFile {
     pub name: String,
     pub sha256: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CampaignEvidence {
     /// One for each of [`crate::Results::builds`].
     pub builds: Vec<BuildSource>,
@@ -72,7 +73,7 @@ pub struct CampaignEvidence {
     pub files: BTreeMap<String, Checksum>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ShardEvidence {
     pub index: u32,
     pub runs: u64,
@@ -88,13 +89,13 @@ pub struct ShardEvidence {
     pub resumed: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Checksum {
     pub bytes: u64,
     pub crc32: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct BuildSource {
     /// The campaign file, as the command named it.
     pub file: String,
@@ -109,7 +110,7 @@ pub struct BuildSource {
 }
 
 /// Paths from the root of the repository, with `/` between their parts.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RepositoryPaths {
     pub campaign: Option<String>,
     /// The source file of each instruction of a finding, where it was found.
@@ -117,7 +118,7 @@ pub struct RepositoryPaths {
 }
 
 /// The runs that were made again from reset, step by step on the scalar engine. All agreed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SelfCheck {
     pub every_run: bool,
     /// Picks the runs where not all are checked.
@@ -127,7 +128,7 @@ pub struct SelfCheck {
     pub other: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Hangs {
     /// The run repeated its state, so no limit would have been enough.
     pub proven: u64,

@@ -1,10 +1,11 @@
 //! Runs that succeed for the same reason.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Address, Outcome};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub outcome: Outcome,
     /// Where the faults that matter strike, in the order in which they do.
@@ -16,7 +17,7 @@ pub struct Finding {
     pub runs: Vec<Contribution>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Contribution {
     pub order: u32,
     pub cause: Cause,
@@ -24,7 +25,9 @@ pub struct Contribution {
 }
 
 /// How a run's faults relate to those of its finding, as running it again with fewer shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Cause {
@@ -36,7 +39,7 @@ pub enum Cause {
     Drift,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Instruction {
     pub address: Address,
     pub disassembly: String,
@@ -53,13 +56,13 @@ pub struct Instruction {
 }
 
 /// What another build of the firmware knows an instruction by.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Context {
     pub near: Likeness,
     pub wide: Likeness,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Likeness {
     /// Of the function's name, the instruction and its neighbours, without addresses or registers.
     pub hash: String,

@@ -22,6 +22,7 @@ use files::{BUILT_IN, BenchFile, Files};
 
 const EXIT_HELP: &str = "Examples:
   glitchwright bench demo
+  glitchwright bench doctor -b bench.yaml
   glitchwright bench validate -b bench.yaml -s suite.yaml
   glitchwright bench run -b bench.yaml -s suite.yaml --artifact build/app.elf
 
@@ -41,10 +42,13 @@ pub struct Bench {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Try all three faults on a robust and a fragile firmware, on the virtual bench
+    #[command(after_help = EXIT_HELP)]
     Demo(Out),
     /// Check the files and the safety policy, and open no device
+    #[command(after_help = EXIT_HELP)]
     Validate(Files),
     /// Check ports, lines and relays, and switch nothing
+    #[command(after_help = EXIT_HELP)]
     Doctor(BenchFile),
     /// Run a suite
     #[command(after_help = EXIT_HELP, mut_arg("suite", |suite| suite.required(true)))]

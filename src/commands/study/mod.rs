@@ -14,7 +14,12 @@ use crate::{
     session::Session,
 };
 
+const EXAMPLES: &str = "Examples:
+  glitchwright study --order 1
+  glitchwright study --out study";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Study {
     #[command(flatten)]
     out: Out,

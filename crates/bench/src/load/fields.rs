@@ -8,6 +8,7 @@ use std::{
 
 use super::{
     problem::{Cause, Hint, Problem},
+    schema::{Reading, Readings},
     yaml::{Content, Entry, Yaml},
 };
 use crate::limits::MAX_WAIT_MS;
@@ -16,6 +17,8 @@ use crate::limits::MAX_WAIT_MS;
 pub struct Notes {
     pub problems: RefCell<Vec<Problem>>,
     pub warnings: RefCell<Vec<Problem>>,
+    /// Kept only while the schemas are made.
+    pub readings: Option<Readings>,
 }
 
 #[derive(Clone, Copy)]
@@ -86,6 +89,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn text(self) -> Option<String> {
+        self.note(|| Reading::Text);
         match &*self.yaml.content {
             Content::Text(text) => Some(text.clone()),
             _ => self.expected("text"),
@@ -93,6 +97,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn parsed<T>(self, what: &'static str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+        self.note(|| Reading::Text);
         match &*self.yaml.content {
             Content::Text(text) => parse(text).or_else(|| self.expected(what)),
             _ => self.expected(what),
@@ -117,6 +122,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn flag(self) -> Option<bool> {
+        self.note(|| Reading::Flag);
         self.parsed("true or false", |text| match text.to_lowercase().as_str() {
             "true" | "yes" | "on" | "1" => Some(true),
             "false" | "no" | "off" | "0" => Some(false),
@@ -125,6 +131,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn number<T: TryFrom<u64>>(self) -> Option<T> {
+        self.note(|| Reading::Number);
         let what = "a whole number in range, with no unit or leading zero, such as 250";
         self.parsed(what, |text| {
             let digits = text.replace('_', "").to_lowercase();
@@ -170,6 +177,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn choice<T: Copy>(self, what: &'static str, choices: &[(&str, T)]) -> Option<T> {
+        self.note(|| Reading::Word(choices.iter().map(|it| it.0.to_owned()).collect()));
         let text = self.text()?;
         match choices
             .iter()
@@ -181,6 +189,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn list(self) -> Option<Vec<Self>> {
+        self.note(|| Reading::List);
         match &*self.yaml.content {
             Content::List(items) => Some(items.iter().map(|yaml| Self { yaml, ..self }).collect()),
             _ => self.expected("a list"),
@@ -189,6 +198,7 @@ impl<'a> Value<'a> {
 
     /// A lone text counts as a list of one.
     pub fn texts(self) -> Option<Vec<String>> {
+        self.note(|| Reading::Texts);
         match &*self.yaml.content {
             Content::Text(text) => Some(vec![text.clone()]),
             _ => self.list()?.into_iter().map(Self::text).collect(),
@@ -197,6 +207,7 @@ impl<'a> Value<'a> {
 
     /// The values of a map whose keys the user chooses.
     pub fn named(self) -> Option<Vec<Self>> {
+        self.note(|| Reading::Named);
         let fields = self.fields(Others::Allow)?;
         Some(
             fields
@@ -242,12 +253,14 @@ impl<'a> Fields<'a> {
 
     /// A key with no value counts as absent.
     pub fn get(&self, key: &'static str) -> Option<Value<'a>> {
+        self.at.note(|| Reading::Asks(key));
         self.asked.borrow_mut().push(key);
         let entry = self.entries.iter().find(|entry| entry.key == key)?;
         (!matches!(*entry.value.content, Content::Null)).then(|| self.value(entry))
     }
 
     pub fn need(&self, key: &'static str) -> Option<Value<'a>> {
+        self.at.note(|| Reading::Needs(key));
         let within = self.at.key.to_owned();
         self.get(key)
             .or_else(|| self.at.refuse(Cause::Missing { key, within }))
@@ -301,6 +314,7 @@ impl<'a> Fields<'a> {
 
 impl Drop for Fields<'_> {
     fn drop(&mut self) {
+        self.at.note(|| Reading::Keys(self.others));
         if self.others == Others::Allow {
             return;
         }

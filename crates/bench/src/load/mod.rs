@@ -7,6 +7,7 @@ mod names;
 mod policy;
 mod power;
 mod problem;
+mod schema;
 mod suite;
 mod yaml;
 
@@ -30,6 +31,7 @@ use crate::{
 use fields::{Notes, Value};
 pub use problem::LoadError;
 use problem::{Cause, Problem};
+pub use schema::Schemas;
 
 #[derive(Clone, Default)]
 pub struct Request {

@@ -11,6 +11,7 @@ use super::{
     fields::{Fields, Others, Value},
     names::Declared,
     problem::{Cause, Hint},
+    schema::Reading,
 };
 use crate::{
     config::{Backend, Edge, Node, Target, Tool},
@@ -139,6 +140,8 @@ impl<'a> Reader<'a> {
     }
 
     fn step(&self, item: Value<'_>, is_nested: bool) -> Option<Step> {
+        let known = STEPS.iter().map(|(name, _)| *name).chain(["sleep_ms"]);
+        item.note(|| Reading::Step(known.clone().collect()));
         let [value] = item.named()?[..] else {
             return item
                 .expected("a list of maps with one key each; indent a step's keys below it");
@@ -150,7 +153,6 @@ impl<'a> Reader<'a> {
             Some((_, read)) => read(self, &value.fields(Others::Refuse)?),
             None if value.key == "sleep_ms" => value.wait().map(Action::Sleep),
             None => {
-                let known = STEPS.iter().map(|(name, _)| *name).chain(["sleep_ms"]);
                 let (what, name) = ("step", value.key.to_owned());
                 let is_foreign = name
                     .split('_')

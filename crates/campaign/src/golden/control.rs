@@ -32,6 +32,18 @@ impl ControlError {
         }
     }
 
+    pub(crate) fn bypass(plan: &Plan, vector: &Vector) -> Self {
+        Self {
+            vector: vector.name.clone(),
+            failure: "is a bypass, says the oracle".to_owned(),
+            remedy: "the oracle must pass each vector's run without a fault; it is told the \
+                     vector's name"
+                .to_owned(),
+            file: plan.source.clone(),
+            expect: vector.span,
+        }
+    }
+
     /// `machine` has just ended in the way `end` says.
     pub(super) fn new(plan: &Plan, vector: &Vector, machine: &mut Machine<'_>, end: End) -> Self {
         let ticks = machine.tick();

@@ -10,6 +10,7 @@ use super::{
     hardware::word,
     place::{self, Places},
     schema::{self, File, List, Scalar, borrow, each, in_file_order, span_of},
+    spanned::Spanned,
     stops::needs,
 };
 use crate::{
@@ -27,11 +28,11 @@ fn convention(cpu: Cpu) -> (std::ops::Range<u8>, u8, u8) {
 }
 
 /// A number, which may be negative, or the address of a place. A function is given as a pointer to it.
-fn number_or_place(value: &toml::Spanned<&Scalar>, places: &Places) -> Checked<u32> {
+fn number_or_place(value: &Spanned<&Scalar>, places: &Places) -> Checked<u32> {
     match value.get_ref() {
         Scalar::Integer(number) => word(
             "the value",
-            &toml::Spanned::new(value.span(), Scalar::Integer(*number)),
+            &Spanned::new(value.span(), Scalar::Integer(*number)),
         ),
         Scalar::Text(name) => {
             let address = place::resolve(places.firmware, value)?.address;
@@ -54,7 +55,7 @@ pub(super) fn stubs(file: &File, places: &Places) -> Checked<Vec<Detour>> {
             .at(name.span()));
         }
         let function = Scalar::Text(name.to_string());
-        let at = places.code("the stub", &toml::Spanned::new(name.span(), &function))?;
+        let at = places.code("the stub", &Spanned::new(name.span(), &function))?;
         if let Some(first) = spans.insert(at, name.span()) {
             return Err(Problem::SharedStub(at)
                 .at(name.span())

@@ -10,6 +10,7 @@ use super::{
     error::Checked,
     place::Places,
     schema::{Faults, List, Text, Value, each, span_of},
+    spanned::Spanned,
     spelling,
 };
 use crate::{
@@ -113,10 +114,7 @@ fn models(faults: &Faults, places: &Places) -> Checked<Vec<Model>> {
     })
 }
 
-fn numbers<'a>(
-    what: &'static str,
-    list: &'a Option<toml::Spanned<Vec<Value>>>,
-) -> Checked<&'a [Value]> {
+fn numbers<'a>(what: &'static str, list: &'a Option<Spanned<Vec<Value>>>) -> Checked<&'a [Value]> {
     match list {
         Some(list) if list.get_ref().is_empty() => Err(Problem::Empty(what).at(list.span())),
         Some(list) => Ok(list.get_ref()),

@@ -12,6 +12,7 @@ use super::{
     peripherals::Chip,
     place::{self, Place},
     schema::{self, File, List, Scalar, Value, borrow, each, in_file_order, span_of},
+    spanned::Spanned,
     spelling,
     stops::needs,
     suggest::index_of,
@@ -231,7 +232,7 @@ pub(super) fn check(file: &File, firmware: &Firmware, chip: Chip) -> Checked<Har
 }
 
 fn behaviour(input: &schema::InputRegister) -> Checked<Behaviour> {
-    let sequence = |list: &toml::Spanned<Vec<Value>>, repeats| match list.get_ref().as_slice() {
+    let sequence = |list: &Spanned<Vec<Value>>, repeats| match list.get_ref().as_slice() {
         [] => Err(Problem::Empty("the list of values").at(list.span())),
         values => Ok(Behaviour::Sequence {
             values: values

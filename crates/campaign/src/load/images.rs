@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use glitchwright_cpu::{Cpu, Region};
 use itertools::Itertools;
-use toml::Spanned;
 
 use super::{
     Problem,
@@ -13,6 +12,7 @@ use super::{
     error::{Checked, LoadError},
     files::Files,
     schema::{Either, Image, OneOrMany, Text, Value, borrow},
+    spanned::Spanned,
     spelling, target,
 };
 use crate::{

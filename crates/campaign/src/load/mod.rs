@@ -15,6 +15,7 @@ mod place;
 mod problem;
 mod schema;
 mod scope;
+mod spanned;
 mod spelling;
 mod stops;
 mod suggest;
@@ -24,13 +25,14 @@ mod vectors;
 
 use std::{io, path::Path, sync::Arc};
 
-use glitchwright_cpu::{Access, Behaviour, Cpu, Region, Setup};
+use glitchwright_cpu::{Cpu, Setup};
 use itertools::Itertools;
 use miette::NamedSource;
 
 pub use error::LoadError;
 pub use init::draft;
 pub use problem::Problem;
+pub use schema::File as CampaignFile;
 
 use crate::plan::Plan;
 use builds::Target;
@@ -56,6 +58,15 @@ impl Plan {
     /// A plan for each build, in the order of the file.
     pub fn load_builds(path: &Path) -> Result<Vec<Self>, LoadError> {
         load(path, &files::read_from_disk, Wanted::All)
+    }
+
+    /// As [`Self::load_builds`], for text that stands in for the file at `path`.
+    pub fn load_text(path: &Path, text: &str) -> Result<Vec<Self>, LoadError> {
+        let read = |asked: &Path| match asked == path {
+            true => Ok(text.into()),
+            false => files::read_from_disk(asked),
+        };
+        load(path, &read, Wanted::All)
     }
 
     /// As [`Self::load`], with every file from `read`. It is asked for `path`, and then for each
@@ -138,31 +149,12 @@ fn check(
     let chip = (target.svd).map(|svd| Chip::load(svd, &mut files, &mut firmware, &regions));
     let hardware = hardware::check(file, &firmware, chip.transpose()?.unwrap_or_default())?;
 
-    // The oracle can look at a register as it looks at memory.
-    let access = Access {
-        read: true,
-        ..Access::default()
-    };
-    let registers = hardware.registers().into_iter();
-    let registers = registers.map(|register| Region {
-        start: register.address,
-        size: 4,
-        access,
-        fill: 0,
-    });
-    let visible = regions.iter().copied().chain(registers);
-    let visible = visible.chain(hardware.peripherals.regions()).collect_vec();
-    let changing = (hardware.inputs.iter()).filter(|input| {
-        matches!(
-            input.behaviour,
-            Behaviour::Sequence { .. } | Behaviour::Random(_)
-        )
-    });
+    let (visible, changing) = place::visible(&regions, &hardware);
     let places = Places {
         firmware: &firmware,
         cpu,
         regions: &visible,
-        changing: &changing.map(|input| input.address).collect_vec(),
+        changing: &changing,
     };
     target::check_mapped(target, &places, reset)?;
     let faults = faults::check(&file.faults, &places)?;
@@ -238,6 +230,7 @@ fn check(
         stops,
         outputs,
         confirm,
+        oracle: None,
         vectors,
         faults,
         scope,

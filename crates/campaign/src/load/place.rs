@@ -2,21 +2,21 @@
 
 use std::ops::Range;
 
-use glitchwright_cpu::{Cpu, Region, Register};
+use glitchwright_cpu::{Access, Behaviour, Cpu, Region, Register};
 use itertools::Itertools;
-use toml::Spanned;
 
 use super::{
     Problem,
     error::Checked,
     schema::{Either, OutputRange, Scalar, Text, borrow},
+    spanned::Spanned,
     spelling,
     suggest::Suggestion,
 };
 use crate::{
     GeneralRegister,
     firmware::Firmware,
-    plan::{Hardware, Output},
+    plan::{Hardware, Output, Plan},
 };
 
 /// A chip's peripherals can make a hundred regions.
@@ -37,6 +37,50 @@ pub(super) struct Places<'a> {
     pub regions: &'a [Region],
     /// The registers that give another value at each read, and so hold none.
     pub changing: &'a [u32],
+}
+
+/// [`Places::regions`] and [`Places::changing`]. An oracle can look at a register as at memory.
+pub(super) fn visible(regions: &[Region], hardware: &Hardware) -> (Vec<Region>, Vec<u32>) {
+    let access = Access {
+        read: true,
+        ..Access::default()
+    };
+    let registers = hardware.registers().into_iter();
+    let registers = registers.map(|register| Region {
+        start: register.address,
+        size: 4,
+        access,
+        fill: 0,
+    });
+    let visible = regions.iter().copied().chain(registers);
+    let changing = (hardware.inputs.iter()).filter(|input| {
+        matches!(
+            input.behaviour,
+            Behaviour::Sequence { .. } | Behaviour::Random(_)
+        )
+    });
+    (
+        visible.chain(hardware.peripherals.regions()).collect(),
+        changing.map(|input| input.address).collect(),
+    )
+}
+
+impl Plan {
+    /// Memory for an [`crate::Oracle`], spelled and checked as an entry of `oracle.outputs` is.
+    pub fn memory_at(&self, place: &str, size: Option<u32>) -> Checked<Output> {
+        let (regions, changing) = visible(&self.setup.regions, &self.hardware);
+        let places = Places {
+            firmware: &self.firmware,
+            cpu: self.setup.cpu,
+            regions: &regions,
+            changing: &changing,
+        };
+        let range = Either::Table(OutputRange {
+            at: Spanned::new(0..0, Scalar::Text(place.to_owned())),
+            size: size.map(|size| Spanned::new(0..0, Scalar::Integer(size.into()))),
+        });
+        places.memory("the oracle's memory", &Spanned::new(0..0, &range))
+    }
 }
 
 pub(super) fn resolve(firmware: &Firmware, value: &Spanned<&Scalar>) -> Checked<Place> {

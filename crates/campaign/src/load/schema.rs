@@ -2,11 +2,13 @@
 
 use std::{collections::BTreeMap, fmt, marker::PhantomData, ops::Range};
 
+use schemars::JsonSchema;
 use serde::{
     Deserialize, Deserializer,
     de::{self, IgnoredAny, IntoDeserializer, MapAccess, SeqAccess, Visitor, value},
 };
-use toml::Spanned;
+
+use super::spanned::Spanned;
 
 pub type Text = Spanned<String>;
 pub type Value = Spanned<Scalar>;
@@ -14,10 +16,11 @@ pub type List<T> = Option<Spanned<OneOrMany<T>>>;
 pub type Images = Spanned<OneOrMany<Either<Image>>>;
 pub type Stops = Spanned<BTreeMap<Text, List<Either<StopTable>>>>;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct File {
     #[serde(rename = "format")]
+    #[schemars(with = "Scalar")]
     _format: IgnoredAny,
     pub requirement_ids: List<String>,
     pub target: Option<Spanned<Target>>,
@@ -44,7 +47,7 @@ pub struct File {
     pub scope: Option<Spanned<Scope>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "one `[target]` table")]
 pub struct Target {
     pub firmware: Option<Images>,
@@ -60,7 +63,7 @@ pub struct Target {
     pub svd: Option<Text>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Image {
     pub file: Text,
@@ -69,7 +72,7 @@ pub struct Image {
     pub name: Option<Text>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a `[[memory]]` table")]
 pub struct Memory {
     pub start: Value,
@@ -78,7 +81,7 @@ pub struct Memory {
     pub fill: Option<Value>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "one `[oracle]` table")]
 pub struct Oracle {
     pub outputs: List<Either<OutputRange>>,
@@ -86,7 +89,7 @@ pub struct Oracle {
     pub export: Option<Spanned<bool>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a `[[build]]` table")]
 pub struct Build {
     pub name: Text,
@@ -99,7 +102,7 @@ pub struct Build {
     pub memory: List<Memory>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StopTable {
     pub at: Option<Value>,
@@ -135,7 +138,7 @@ impl StopTable {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "one `[console]` table")]
 pub struct Console {
     pub uart: Option<Value>,
@@ -143,7 +146,7 @@ pub struct Console {
     pub semihosting: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "one `[start]` table")]
 pub struct Start {
     pub function: Value,
@@ -152,7 +155,7 @@ pub struct Start {
     pub sp: Option<Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table such as `{ at = 0x40000000, value = 400 }`"
@@ -166,7 +169,7 @@ pub struct InputRegister {
     pub random: Option<Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table such as `{ at = 0x40001000, safe = 0 }`"
@@ -178,7 +181,7 @@ pub struct OutputRegister {
     pub reset: Option<Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table such as `{ at = 0x40002000, value = 0xaaaa }`"
@@ -188,7 +191,7 @@ pub struct Keyed {
     pub value: Value,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "one `[watchdog]` table")]
 pub struct Watchdog {
     pub feed: Keyed,
@@ -197,7 +200,7 @@ pub struct Watchdog {
     pub enabled: Option<bool>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "one `[trip]` table")]
 pub struct Trip {
     pub input: Text,
@@ -208,7 +211,7 @@ pub struct Trip {
     pub enabled: Option<bool>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table such as `{ tick = 100, input = \"current\", value = 950 }`"
@@ -220,7 +223,7 @@ pub struct Event {
     pub value: Value,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table such as `{ after = \"short\", output = \"gate\", within = 500 }`"
@@ -231,14 +234,14 @@ pub struct Rule {
     pub within: Value,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OutputRange {
     pub at: Value,
     pub size: Option<Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a `[[vector]]` table")]
 pub struct Vector {
     pub name: Text,
@@ -255,14 +258,14 @@ pub struct Vector {
 }
 
 /// In a table of its own, so that an `order` under a forgotten `[faults]` heading is an error.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as `{ order = 3 }`")]
 pub struct VectorFaults {
     pub order: Option<Value>,
 }
 
 /// Bytes at a place: a write, or a condition of `confirm`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table such as `{ at = \"key\", hex = \"01 02\" }`"
@@ -277,7 +280,7 @@ pub struct Contents {
     pub when: Option<Value>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "one `[faults]` table")]
 pub struct Faults {
     /// Always a list: a lone `4` could mean that width or all up to it.
@@ -299,7 +302,7 @@ pub struct Faults {
     pub rungs: Option<Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "one `[scope]` table")]
 pub struct Scope {
     pub functions: List<Scalar>,
@@ -311,7 +314,7 @@ pub struct Scope {
     pub except: Option<Spanned<Box<Scope>>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "`{ from = …, to = … }`")]
 pub struct Span {
     pub from: Value,
@@ -319,18 +322,24 @@ pub struct Span {
 }
 
 /// A number, a size or a place, which its key tells apart.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
 pub enum Scalar {
     Integer(i64),
     Text(String),
 }
 
 /// A place alone, or a table that says more about it.
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
 pub enum Either<T> {
     Place(Scalar),
     Table(T),
 }
 
 /// A list, which needs no brackets when it has one item.
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
 pub enum OneOrMany<T> {
     One(T),
     Many(Vec<Spanned<T>>),

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use toml::Spanned;
 
 use super::{
     Problem,
@@ -12,6 +11,7 @@ use super::{
     hardware::ticks,
     place::{self, Places},
     schema::{self, Scalar, Span, borrow, each},
+    spanned::Spanned,
 };
 use crate::{
     limits::{MAX_TICKS, MAX_ZONES},

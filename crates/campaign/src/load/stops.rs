@@ -3,7 +3,6 @@
 use std::{collections::HashMap, ops::Range};
 
 use glitchwright_cpu::{Machine, Setup, Source, Trigger, Wanted, endless_loops};
-use toml::Spanned;
 
 use super::{
     Problem,
@@ -11,6 +10,7 @@ use super::{
     hardware::{ticks, word},
     place::Places,
     schema::{self, Either, Scalar, StopTable, Text, borrow, each, in_file_order, span_of},
+    spanned::Spanned,
     spelling,
     suggest::Suggestion,
 };

@@ -1,8 +1,6 @@
 //! "Did you mean" for a name that is not known.
 
-use toml::Spanned;
-
-use super::{Problem, error::Checked};
+use super::{Problem, error::Checked, spanned::Spanned};
 use std::fmt;
 
 /// Longer names are not compared: the cost grows with the product of the lengths.

@@ -1,7 +1,6 @@
 //! The `[target]` table: which CPU runs the firmware, and where it starts.
 
 use glitchwright_cpu::{Cpu, Exceptions, Unaligned};
-use toml::Spanned;
 
 use super::{
     Problem,
@@ -9,6 +8,7 @@ use super::{
     error::Checked,
     place::{self, Places},
     schema::{Text, borrow},
+    spanned::Spanned,
     spelling,
     suggest::Suggestion,
 };

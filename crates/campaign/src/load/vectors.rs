@@ -6,7 +6,6 @@ use std::{
 };
 
 use glitchwright_cpu::Patch;
-use toml::Spanned;
 
 use super::{
     Problem, calls,
@@ -16,6 +15,7 @@ use super::{
     hardware,
     place::{self, Places},
     schema::{self, Contents, List, Oracle, Value, borrow, each, span_of},
+    spanned::Spanned,
     spelling,
     stops::needs,
     suggest::index_of,

@@ -15,7 +15,7 @@ pub use hardware::{
 
 pub use scope::{Extent, Scope, Zone};
 
-use crate::{Faults, Model, NotApplied, firmware::Firmware};
+use crate::{Faults, Model, NotApplied, Oracle, firmware::Firmware};
 
 /// The name of the stop at which the firmware has noticed a fault.
 pub const DETECTED: &str = "detected";
@@ -37,6 +37,8 @@ pub struct Plan {
     pub outputs: Vec<Output>,
     /// Memory contents that must all hold for a forbidden stop to count as a bypass.
     pub confirm: Vec<Patch>,
+    /// Only the library sets one.
+    pub oracle: Option<Oracle>,
     /// Whether the distinct faulty values of `outputs` are collected.
     pub exports_outputs: bool,
     pub hardware: Hardware,

@@ -1,6 +1,6 @@
 //! What a reader must know first.
 
-use glitchwright_results::{OrderResults, Outcome, Results, VectorResults};
+use glitchwright_results::{Results, VectorResults};
 use itertools::Itertools;
 use maud::{Markup, html};
 
@@ -72,33 +72,14 @@ fn is_scoped(results: &Results) -> bool {
 /// What keeps a result without findings from being a pass.
 fn doubts(run: &StoredCampaign) -> Vec<String> {
     let results = &run.results;
-    let total = |count: fn(&OrderResults) -> u64| {
-        Some(results.orders().map(count).sum::<u64>()).filter(|&runs| runs > 0)
-    };
-    let can_fail =
-        |it: &VectorResults| it.can_be_exploited() && it.orders.iter().any(|order| order.runs > 0);
-    let doubts = [
-        run.partial()
-            .map(|why| format!("This is only part of a campaign: {why}.")),
-        total(|order| order.unconfirmed).map(|runs| {
-            let runs = plural(runs, "run");
-            format!("{runs} reached a forbidden stop where “confirm” fails, and counted as SDC.")
-        }),
-        total(|order| order.count(Outcome::Unsupported)).map(|runs| {
-            let runs = plural(runs, "run");
-            format!("{runs} met something that is not modelled, and could not be judged.")
-        }),
-        (!results.vectors.iter().any(can_fail)).then(|| {
-            "No run had a forbidden stop or a safety rule, so none could be exploitable.".to_owned()
-        }),
-    ];
+    let partial = (run.partial()).map(|why| format!("This is only part of a campaign: {why}."));
     let warnings = results.builds.iter().flat_map(|it| &it.warnings).unique();
     let more = warnings.clone().count().saturating_sub(MOST_WARNINGS);
     let more = (more > 0).then(|| format!("See “What was in scope” for {more} more."));
     let warnings = (warnings.take(MOST_WARNINGS)).map(|it| format!("Warning: {}.", text(it)));
-    doubts
+    partial
         .into_iter()
-        .flatten()
+        .chain(crate::doubts(results, VectorResults::can_be_exploited))
         .chain(warnings)
         .chain(more)
         .collect()
