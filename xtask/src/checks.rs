@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{files, firmware, pages, prerequisites, third_party, unicorn_runner};
+use crate::{dist, files, firmware, licences, pages, prerequisites, third_party, unicorn_runner};
 
 /// C that is kept byte for byte, because recorded figures depend on it. Only style is exempt.
 const FROZEN_C: [&str; 2] = ["tools/unicorn-ladder", "tests/cases"];
@@ -14,6 +14,7 @@ pub fn run_all(sh: &Shell) -> Result<()> {
     prerequisites::fetch_unicorn(sh)?;
     cmd!(sh, "cargo fmt --all --check").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run()?;
+    licences::check(sh)?;
     lint_c(sh)?;
     cmd!(sh, "shellcheck src/slurm/task.sh tests/long/cluster.sh").run()?;
     firmware::check(sh)?;
@@ -21,6 +22,7 @@ pub fn run_all(sh: &Shell) -> Result<()> {
     unicorn_runner::check(sh)?;
     cmd!(sh, "cargo test --workspace").run()?;
     pages::check(sh)?;
+    dist::make(sh, "dev")?;
     warn_of_absent_schemas(sh);
     Ok(())
 }

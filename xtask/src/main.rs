@@ -2,8 +2,10 @@
 
 mod bench;
 mod checks;
+mod dist;
 mod files;
 mod firmware;
+mod licences;
 mod pages;
 mod prerequisites;
 mod rig;
@@ -22,6 +24,14 @@ use xshell::Shell;
 enum Task {
     /// Install missing tools, then run every lint and test
     Test,
+    /// Check the licences and sources of all dependencies with cargo-deny
+    Deny,
+    /// Make the release archive for this machine's platform
+    Dist {
+        /// Pack the ordinary build of another profile, which holds paths of this machine
+        #[arg(long, default_value = dist::PROFILE)]
+        profile: String,
+    },
     /// Rebuild the reference firmware's images and input vectors
     Firmware {
         /// Build nothing, and fail if a committed file is out of date
@@ -73,6 +83,8 @@ fn run(task: Task) -> Result<()> {
     let sh = shell_at_root()?;
     match task {
         Task::Test => checks::run_all(&sh),
+        Task::Deny => licences::check(&sh),
+        Task::Dist { profile } => dist::make(&sh, &profile),
         Task::Firmware { check: true } => firmware::check(&sh),
         Task::Firmware { check: false } => firmware::rebuild(&sh),
         Task::Differential { seed } => unicorn_runner::differential(&sh, seed),
