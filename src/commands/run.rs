@@ -107,6 +107,7 @@ impl Run {
             console::show(Forecast(&session.estimate()));
             return Ok(Status::Clean);
         }
+        session.check_size()?;
         let name = self.campaign.file_stem().unwrap_or_default();
         let (folder, resume) = match self.resume {
             true => (

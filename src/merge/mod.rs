@@ -16,6 +16,7 @@ use std::{
 use glitchwright_report::{
     checkpoint,
     folder::{self, Folder},
+    limits::MAX_COUNTED,
     request::Request,
     stored::{Stored, StoredCampaign},
 };
@@ -47,6 +48,7 @@ impl Merger {
         let (stored, mut listing) = open_shard(first)?;
         let (request, own) = (request_of(&stored), stored.results.shard.unwrap_or(WHOLE));
         let mut shards = BTreeMap::from([(own.index, Part::new(first, &stored))]);
+        let mut counted = stored.counted();
         let mut sum = results::Sum::new(stored.results).ok_or_else(|| nonsense(first))?;
         for folder in others {
             let (stored, more) = open_shard(folder)?;
@@ -72,6 +74,10 @@ impl Merger {
                     shard,
                     folders: [earlier.folder, folder.clone()],
                 });
+            }
+            counted += stored.counted();
+            if counted > MAX_COUNTED {
+                return Err(nonsense(folder));
             }
             sum.add(stored.results).ok_or_else(|| nonsense(folder))?;
             listing.absorb(more);

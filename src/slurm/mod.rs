@@ -7,6 +7,7 @@ mod watch;
 
 use std::{env, ffi::OsString, fs, num::NonZeroUsize, path};
 
+use glitchwright_campaign::limits::MAX_SHARDS;
 use glitchwright_report::{
     checkpoint,
     folder::{CHECKPOINT, Folder},
@@ -27,7 +28,6 @@ use crate::{
     session::{Admission, Resume, Session, Sitting, admit, command_to_resume, reopen},
 };
 
-const MOST_SHARDS: i64 = 10_000;
 const SCRIPT: &str = include_str!("task.sh");
 /// The options of sbatch on which finding and following the tasks depends.
 const RESERVED: &str = "array chdir clusters job-name nodes ntasks parsable test-only wait wrap";
@@ -37,7 +37,7 @@ const RESERVED: &str = "array chdir clusters job-name nodes ntasks parsable test
 pub struct Slurm {
     /// Make the run as a Slurm job array of N shards, wait for them and merge them
     #[arg(long = "slurm", id = "slurm", value_name = "N", conflicts_with = "shard",
-          value_parser = clap::value_parser!(u32).range(1..=MOST_SHARDS))]
+          value_parser = clap::value_parser!(u32).range(1..=MAX_SHARDS))]
     pub shards: Option<u32>,
     /// An option for sbatch, such as partition=short or time=2:00:00; may be repeated
     #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true,

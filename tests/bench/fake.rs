@@ -86,6 +86,11 @@ impl Terminal {
     pub fn say(&mut self, bytes: &[u8]) {
         self.near.write_all(bytes).unwrap();
     }
+
+    /// Says as much as the port has room for.
+    pub fn flood(&mut self) {
+        while self.near.write(&[b'x'; 4096]).is_ok() {}
+    }
 }
 
 impl Drop for Terminal {

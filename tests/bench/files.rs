@@ -1,10 +1,12 @@
 //! The policy, and files as people save them.
 
-use std::fs;
+use std::{fs, thread, time::Duration};
+
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 use crate::{
-    fake::Board,
-    rig::{PING, RUN, Rig, cut},
+    fake::{Board, Terminal},
+    rig::{PING, RUN, Ran, Rig, cut},
 };
 
 const VALIDATE: &str = "validate -b bench.yaml -s suite.yaml";
@@ -131,8 +133,21 @@ fn unusable_files_are_refused_by_their_cause() {
             ("[".repeat(100) + &"]".repeat(100)).as_bytes(),
             "levels deep",
         ),
-        (&vec![b'#'; 5 << 20], "larger than 4 MiB"),
+        (&vec![b'#'; 5 << 20], "limit of 4 MiB"),
         (b"\xff\xfet\0", "save it as UTF-8"),
+        (b"t\0e\0s\0t\0", "save it as UTF-8"),
+        (
+            "a:\u{a0}1\nb: 2\n".as_bytes(),
+            "line 1 has the invisible character U+00A0",
+        ),
+        (
+            "a:\n\u{a0}\u{a0}b: 2\n".as_bytes(),
+            "suite.yaml:2: a key or a value starts or ends with the invisible",
+        ),
+        (
+            "a: 1\nb: “boot”\n".as_bytes(),
+            "suite.yaml:2: YAML takes curly quotes",
+        ),
         (b"", "empty"),
         (
             b"tests: []\ntests: []\n",
@@ -144,6 +159,53 @@ fn unusable_files_are_refused_by_their_cause() {
         fs::write(rig.path("suite.yaml"), bytes).unwrap();
         rig.bench(VALIDATE).expect(2).says(message);
     }
+}
+
+#[test]
+fn slips_that_are_valid_yaml_are_pointed_out() {
+    let rig = Rig::new(Board::Healthy);
+    rig.edit_bench("nodes:", "artifacts: { per_node_dirs: true }\nnodes:");
+    rig.suite(&[
+        r"send_uart: { transport: console, data: 'PING\n' }",
+        &cut(1, r"send: PING\r, expect_contains: '“PONG”'"),
+    ]);
+    rig.bench(VALIDATE)
+        .expect(0)
+        .says("bench.yaml:3: `per_node_dirs` is not used")
+        .says("suite.yaml:4: `data` ends with a backslash")
+        .says("suite.yaml:5: `send` ends with a backslash");
+    for path in [r"images\new.elf", r#""images\new.elf""#] {
+        let node = format!("nodes: {{ dut: {{ virtual: {{ firmware: {path} }} }} }}");
+        rig.write("bench.yaml", &node);
+        rig.bench(VALIDATE)
+            .expect(2)
+            .says("write `/` between folders");
+    }
+}
+
+#[test]
+fn a_board_that_never_stops_talking_fails_its_test_in_bounded_memory() {
+    let rig = Rig::new(Board::Healthy);
+    let mut terminal = Terminal::at(&rig.path("loud"));
+    rig.edit_bench("/console,", "/loud,");
+    rig.suite(&["expect_uart: { transport: console, contains: never, within_ms: 900000 }"]);
+    let child = rig.command(RUN).spawn().unwrap();
+    for (resource, most) in [(Resource::As, 2 << 30), (Resource::Cpu, 120)] {
+        let (current, maximum) = (Some(most), Some(most));
+        prlimit(
+            Some(Pid::from_child(&child)),
+            resource,
+            Rlimit { current, maximum },
+        )
+        .unwrap();
+    }
+    let waiting = thread::spawn(|| Ran::from(child));
+    while !waiting.is_finished() {
+        terminal.flood();
+        thread::sleep(Duration::from_micros(200));
+    }
+    let ran = waiting.join().unwrap().says("the log is full at 16 MiB");
+    assert_ne!(ran.status.unwrap(), 0);
 }
 
 #[test]

@@ -6,7 +6,7 @@ mod clock;
 mod config;
 mod doctor;
 mod drivers;
-mod limits;
+pub mod limits;
 mod load;
 mod plan;
 mod run;

@@ -1,4 +1,4 @@
-//! Every limit on a campaign. `docs/campaign-file.md` lists them for users.
+//! Every limit on a campaign. `docs/limits.md` lists them for users.
 
 const MIB: u64 = 1 << 20;
 
@@ -30,6 +30,10 @@ pub const MAX_BUILDS: usize = 256;
 pub const MAX_REGISTERS: usize = 256;
 /// In an SVD file, once its arrays are spelled out.
 pub const MAX_SVD_REGISTERS: usize = 200_000;
+/// Its XML elements, but for descriptions and enumerations; and its fields, once spelled out.
+pub const MAX_SVD_ELEMENTS: usize = 4_000_000;
+/// Of `PERIPHERAL.REGISTER`.
+pub const MAX_SVD_NAME_BYTES: usize = 512;
 /// The address space that its registers take, in whole pages.
 pub const MAX_PERIPHERAL_BYTES: u64 = 4 * MIB;
 /// In one vector.
@@ -42,9 +46,13 @@ pub const MAX_FLIPPED_BYTES: usize = 4096;
 /// Entries of `[scope]` and `[scope.except]` together.
 pub const MAX_ZONES: usize = 256;
 pub const MAX_ORDER: u32 = 8;
+/// In one search, as estimated: years of work at a billion a second, and well within 64 bits.
+pub const MAX_RUNS: u64 = 10_u64.pow(17);
 /// For `max_instructions` and `horizon`.
 pub const MAX_TICKS: u32 = (1 << 31) - 1;
 pub const MAX_RUNGS: u32 = 4096;
 /// A golden run's trace is kept, at four bytes a tick.
 pub const MAX_GOLDEN_TICKS: u32 = 200_000_000;
 pub const MAX_JOBS: usize = 1024;
+/// For `--slurm`.
+pub const MAX_SHARDS: i64 = 10_000;

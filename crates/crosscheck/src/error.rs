@@ -70,8 +70,8 @@ pub enum Error {
     Link(#[from] io::Error),
 }
 
-pub(crate) const MOST_MEMORY_MIB: u64 = 64;
-pub(crate) const MOST_RUNS: usize = 5_000_000;
+pub const MOST_MEMORY_MIB: u64 = 64;
+pub const MOST_RUNS: usize = 5_000_000;
 
 impl Error {
     /// Whether the user can mend it, as opposed to a check that broke off.

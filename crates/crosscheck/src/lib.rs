@@ -27,13 +27,16 @@ use glitchwright_results::{
 };
 use itertools::Itertools;
 
-pub use self::error::Error;
 use self::{
     compare::Comparison,
-    error::{MOST_MEMORY_MIB, Result},
+    error::Result,
     ladder::Ladder,
     select::{Selection, select},
     target::Target,
+};
+pub use self::{
+    error::{Error, MOST_MEMORY_MIB, MOST_RUNS},
+    gdb::{Debugger, Link, Socket},
 };
 
 #[derive(Clone, Debug)]

@@ -11,6 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use glitchwright_input::open_regular;
 use glitchwright_results::{Checksum, Tool};
 use miette::Diagnostic;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::{
     checksum,
     folder::{self, CHECKPOINT, Draft, Folder},
+    limits::MAX_STORED_BYTES,
     request::Request,
 };
 
@@ -109,7 +111,7 @@ impl Checkpoint {
         let path = folder.join(CHECKPOINT).join(JOURNAL);
         let unreadable = |error| CheckpointError::Unreadable(path.clone(), error);
         let damaged = || CheckpointError::Damaged(path.clone());
-        let mut reader = BufReader::new(File::open(&path).map_err(unreadable)?);
+        let mut reader = BufReader::new(open_regular(&path).map_err(unreadable)?);
         let mut next = || Line::read(&mut reader).map_err(unreadable);
 
         let first = next()?.ok_or_else(damaged)?;
@@ -224,7 +226,9 @@ impl Line {
     /// `None` at the end, and at a line that is not whole.
     fn read(reader: &mut impl BufRead) -> io::Result<Option<Self>> {
         let mut bytes = Vec::new();
-        reader.read_until(b'\n', &mut bytes)?;
+        reader
+            .take(MAX_STORED_BYTES)
+            .read_until(b'\n', &mut bytes)?;
         let parts = (bytes.strip_suffix(b"\n")).and_then(|it| it.split_at_checked(Self::JSON_AT));
         let is_whole = parts.is_some_and(|(prefix, json)| prefix == Self::prefix(json).as_bytes());
         Ok(is_whole.then_some(Self(bytes)))

@@ -1,11 +1,11 @@
 //! The length and CRC-32 of a file, by which one that was cut short or altered is known.
 
 use std::{
-    fs::File,
     io::{self, Read, Write},
     path::Path,
 };
 
+use glitchwright_input::open_regular;
 use glitchwright_results::Checksum;
 
 /// Sums what passes through it.
@@ -37,6 +37,6 @@ pub(crate) fn of_start(path: &Path, most: u64) -> io::Result<Checksum> {
         inner: io::sink(),
         sum: Checksum::default(),
     };
-    io::copy(&mut File::open(path)?.take(most), &mut summing)?;
+    io::copy(&mut open_regular(path)?.take(most), &mut summing)?;
     Ok(summing.sum)
 }

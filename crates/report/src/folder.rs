@@ -8,11 +8,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use glitchwright_input::read_regular;
 use glitchwright_results::{Checksum, Evidence, Results};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     checksum::{self, Summing},
+    limits::MAX_STORED_BYTES,
     lock::Lock,
 };
 
@@ -170,7 +172,10 @@ impl Folder {
     }
 
     pub fn read_json<T: DeserializeOwned>(&self, name: &str) -> io::Result<T> {
-        Ok(serde_json::from_slice(&fs::read(self.0.join(name))?)?)
+        Ok(serde_json::from_slice(&read_regular(
+            &self.0.join(name),
+            MAX_STORED_BYTES,
+        )?)?)
     }
 }
 

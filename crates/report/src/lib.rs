@@ -7,6 +7,7 @@ pub mod dashboard;
 mod doubts;
 mod export;
 pub mod folder;
+pub mod limits;
 mod lock;
 pub mod output_list;
 mod page;

@@ -1,12 +1,13 @@
 //! Opens a campaign or a bench run from the folder that holds its files.
 
 use std::{
-    fmt, fs, io,
+    fmt, io,
     path::{Path, PathBuf},
 };
 
+use glitchwright_input::read_regular;
 use glitchwright_results::{
-    Build, BuildSource, Evidence, FORMAT, Header, InputFile, Results, VectorResults,
+    Build, BuildSource, Evidence, FORMAT, Header, InputFile, OrderResults, Results, VectorResults,
     bench::{BenchEvidence, RunStatus},
 };
 use miette::Diagnostic;
@@ -15,7 +16,10 @@ use serde::{
     de::{DeserializeOwned, IgnoredAny},
 };
 
-use crate::folder::{EVIDENCE, RESULTS};
+use crate::{
+    folder::{EVIDENCE, RESULTS},
+    limits::{MAX_COUNTED, MAX_STORED_BYTES},
+};
 
 const RESTORE: &str = "restore the folder from a copy, or make the run again";
 
@@ -200,6 +204,41 @@ impl StoredCampaign {
         }
     }
 
+    /// The sum of every count of runs in it.
+    pub fn counted(&self) -> u128 {
+        let (evidence, vectors) = (&self.evidence.campaign, &self.results.vectors);
+        let (checked, hangs) = (evidence.self_check, evidence.hangs);
+        let mut counts = vec![
+            checked.exploitable_first_order,
+            checked.exploitable_higher_order,
+            checked.other,
+            hangs.proven,
+            hangs.at_limit,
+        ];
+        counts.extend(evidence.shards.iter().map(|it| it.runs));
+        for order in self.results.orders() {
+            counts.extend([order.runs, order.unconfirmed, order.cut_by_horizon]);
+            counts.extend(order.outcomes.values());
+            counts.extend(order.unsupported.iter().map(|it| it.runs));
+            if let Some(it) = order.safety {
+                let split = [
+                    Some(it.violations),
+                    it.stopped_responding,
+                    it.kept_feeding,
+                    it.closed_by_watchdog,
+                    it.closed_by_trip,
+                    it.closed_by_either,
+                ];
+                counts.extend(split.into_iter().flatten());
+            }
+        }
+        let findings = vectors
+            .iter()
+            .flat_map(|it| it.findings.iter().chain(&it.unconfirmed));
+        counts.extend(findings.flat_map(|it| &it.runs).map(|it| it.runs));
+        counts.into_iter().map(u128::from).sum()
+    }
+
     fn contradiction(&self) -> Option<&'static str> {
         let results = &self.results;
         let mut findings = (results.vectors.iter())
@@ -208,7 +247,13 @@ impl StoredCampaign {
             let is_exploitable = vector.orders.iter().any(|order| order.exploitable() > 0);
             is_exploitable == vector.findings.is_empty()
         };
-        if results.builds.len() != self.evidence.campaign.builds.len() {
+        let is_miscounted =
+            |order: &OrderResults| order.outcomes.values().sum::<u64>() != order.runs;
+        if self.counted() > MAX_COUNTED {
+            Some("it counts more runs than can have been made")
+        } else if results.orders().any(is_miscounted) {
+            Some("its outcomes do not add up to its runs")
+        } else if results.builds.len() != self.evidence.campaign.builds.len() {
             Some("its results and its evidence are of different builds")
         } else if self.vectors().count() != results.vectors.len() {
             Some("a vector belongs to no build")
@@ -231,7 +276,7 @@ pub(crate) struct Document {
 impl Document {
     /// Looks at `format` alone, since a newer one may have changed anything else.
     pub fn read(path: PathBuf) -> Result<Self, StoredError> {
-        let document = match fs::read(&path) {
+        let document = match read_regular(&path, MAX_STORED_BYTES) {
             Ok(bytes) => Self { path, bytes },
             Err(error) => return Err(StoredError::Unreadable(path, error)),
         };

@@ -6,7 +6,7 @@ use glitchwright_results::bench as about;
 
 use super::{
     Files,
-    fields::{Fields, Others, Value},
+    fields::{Fields, Others, Value, whole_number},
     names::Declared,
     policy::Policy,
     power,
@@ -49,7 +49,6 @@ pub fn read(root: Value<'_>, files: &Files) -> Option<Declared> {
         declared.bench.results_folder = artifacts
             .optional("root_dir", Value::filled)
             .map(PathBuf::from);
-        artifacts.optional("per_node_dirs", Value::flag);
     }
     for node in fields.required("nodes", Value::named).unwrap_or_default() {
         read_node(node, &mut declared, files);
@@ -242,14 +241,7 @@ fn tool(fields: &Fields<'_>, backend: Backend, flash: Option<&Tool>) -> Tool {
     );
     let address = fields.optional("address", |value| {
         value.parsed("an address, such as 0x08000000", |text| {
-            let text = text.replace('_', "").to_lowercase();
-            match text.strip_prefix("0x") {
-                Some(hex) => u32::from_str_radix(hex, 16).ok(),
-                None => text
-                    .parse()
-                    .ok()
-                    .filter(|&number| number == 0 || !text.starts_with('0')),
-            }
+            u32::try_from(whole_number(text)?).ok()
         })
     });
     options.extend(address.map(|address| ("address", format!("{address:#010x}"))));

@@ -224,7 +224,9 @@ fn recovery(reader: &Reader<'_>, value: Value<'_>) -> Option<Recovery> {
             .as_ref()
             .map(|port| port.name.clone())
             .unwrap_or_default(),
-        send: fields.text("send").filter(|probe| !probe.is_empty()),
+        send: fields
+            .optional("send", |it| Some(it.line_to_send(it.text()?)))
+            .filter(|probe| !probe.is_empty()),
         expect_contains: fields
             .required("expect_contains", Value::filled)
             .unwrap_or_default(),

@@ -110,6 +110,14 @@ impl<'a> Value<'a> {
         })
     }
 
+    /// Draws a warning for a line end that YAML took for a backslash and a letter.
+    pub fn line_to_send(self, text: String) -> String {
+        if text.ends_with("\\n") || text.ends_with("\\r") {
+            self.warn(Cause::UnreadEscape(self.key.to_owned()));
+        }
+        text
+    }
+
     /// Relative to the file that names it or, if nothing is there, to the working directory.
     pub fn path(self) -> Option<PathBuf> {
         let path = PathBuf::from(self.filled()?);
@@ -133,16 +141,7 @@ impl<'a> Value<'a> {
     pub fn number<T: TryFrom<u64>>(self) -> Option<T> {
         self.note(|| Reading::Number);
         let what = "a whole number in range, with no unit or leading zero, such as 250";
-        self.parsed(what, |text| {
-            let digits = text.replace('_', "").to_lowercase();
-            let number = match digits.strip_prefix("0x") {
-                Some(hex) => u64::from_str_radix(hex, 16),
-                // Octal in YAML 1.1 and decimal in 1.2.
-                None if digits.len() > 1 && digits.starts_with('0') => return None,
-                None => digits.parse(),
-            };
-            number.ok()?.try_into().ok()
-        })
+        self.parsed(what, |text| whole_number(text)?.try_into().ok())
     }
 
     pub fn positive(self) -> Option<u64> {
@@ -230,6 +229,16 @@ impl<'a> Value<'a> {
             asked: RefCell::default(),
             others,
         })
+    }
+}
+
+pub fn whole_number(text: &str) -> Option<u64> {
+    let digits = text.replace('_', "").to_lowercase();
+    match digits.strip_prefix("0x") {
+        Some(hex) => u64::from_str_radix(hex, 16).ok(),
+        // Octal in YAML 1.1 and decimal in 1.2.
+        None if digits.len() > 1 && digits.starts_with('0') => None,
+        None => digits.parse().ok(),
     }
 }
 

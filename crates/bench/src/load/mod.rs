@@ -14,12 +14,12 @@ mod yaml;
 use std::{
     cell::RefCell,
     collections::HashMap,
-    fs::File,
-    io::Read,
+    io,
     path::{Path, PathBuf},
     rc::Rc,
 };
 
+use glitchwright_input::{self as input, NotText};
 use glitchwright_results::InputFile;
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
@@ -90,26 +90,21 @@ impl Plan {
             suite,
             tests,
             inputs: files.inputs.take(),
-            warnings: in_order(notes.warnings.take())
-                .iter()
-                .map(Problem::to_string)
-                .collect(),
+            warnings: problem::lines(&in_order(notes.warnings.take())).collect(),
         })
     }
 }
 
 impl Files {
-    fn bytes(&self, path: &Path, limit: u64) -> Result<Rc<Vec<u8>>, Cause> {
+    fn bytes(
+        &self,
+        path: &Path,
+        read: fn(&Path) -> io::Result<Vec<u8>>,
+    ) -> Result<Rc<Vec<u8>>, Cause> {
         if let Some(bytes) = self.read.borrow().get(path) {
             return Ok(bytes.clone());
         }
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-            .map_err(|error| Cause::Unreadable(path.to_owned(), error))?;
-        if bytes.len() as u64 > limit {
-            return Err(Cause::TooLarge(path.to_owned(), limit));
-        }
+        let bytes = read(path).map_err(|error| Cause::Unreadable(path.to_owned(), error))?;
         self.inputs.borrow_mut().push(InputFile {
             name: path
                 .file_name()
@@ -125,20 +120,17 @@ impl Files {
         Ok(bytes)
     }
 
+    /// No pipe, since it is read again to be flashed.
     fn firmware(&self, path: &Path) -> Result<Rc<Vec<u8>>, Cause> {
-        self.bytes(path, MAX_ARTIFACT_BYTES)
+        self.bytes(path, |path| input::read_regular(path, MAX_ARTIFACT_BYTES))
     }
 
     fn yaml(&self, file: &Path, notes: &Notes) -> Option<yaml::Yaml> {
         let parse = || {
             let bytes = self
-                .bytes(file, MAX_YAML_BYTES)
+                .bytes(file, |path| input::read(path, MAX_YAML_BYTES))
                 .map_err(|cause| (1, cause))?;
-            let text = str::from_utf8(&bytes).map_err(|error| {
-                let lines = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n');
-                (lines.count(), Cause::NotUtf8)
-            })?;
-            yaml::parse(text.trim_start_matches('\u{feff}'))
+            yaml::parse(input::text(&bytes).map_err(|NotText(line)| (line, Cause::NotUtf8))?)
         };
         let note = |(line, cause)| {
             notes.problems.borrow_mut().push(Problem {

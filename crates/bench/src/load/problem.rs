@@ -1,30 +1,49 @@
 //! What can be wrong with a bench or suite file. No message quotes a URL or a header.
 
-use std::{fmt, io, path::PathBuf};
+use std::{
+    fmt, io,
+    path::{Path, PathBuf},
+};
 
+use glitchwright_input::{Invisible, closest};
 use itertools::Itertools;
 
 use crate::{
-    limits::{MAX_PROBLEMS_SHOWN, MAX_SWEEP_POINTS, MAX_YAML_DEPTH},
+    limits::{
+        MAX_PROBLEMS_SHOWN, MAX_SWEEP_POINTS, MAX_YAML_BYTES, MAX_YAML_DEPTH, MAX_YAML_KEYS,
+        MAX_YAML_VALUES,
+    },
     virtual_board::ImageError,
 };
 
 #[derive(Debug, thiserror::Error)]
 pub enum Cause {
-    #[error("cannot read {}: {}", .0.display(), .1)]
+    #[error("cannot read {}: {}{}", .0.display(), .1, advice_on(.0))]
     Unreadable(PathBuf, io::Error),
-    #[error("{} is larger than {} MiB", .0.display(), .1 >> 20)]
-    TooLarge(PathBuf, u64),
     #[error("the file is not UTF-8 text; save it as UTF-8")]
     NotUtf8,
     #[error("the file is empty")]
     EmptyFile,
     #[error("not valid YAML: {0}")]
     Syntax(String),
+    #[error("not valid YAML: {0}; {1}, so type that line anew")]
+    SyntaxAfter(String, Invisible),
+    #[error("a key or a value starts or ends with the invisible character U+{:04X}; type the line anew", u32::from(*.0))]
+    InvisibleEdge(char),
+    #[error("YAML takes curly quotes for part of the text; use straight quotes")]
+    CurlyQuotes,
+    #[error(
+        "`{0}` ends with a backslash and a letter; only between double quotes do they mean a line end"
+    )]
+    UnreadEscape(String),
     #[error("nested more than {MAX_YAML_DEPTH} levels deep")]
     TooDeep,
-    #[error("the aliases expand to too much; repeat less with them")]
-    TooManyAliases,
+    #[error("the file has more than {MAX_YAML_VALUES} values or {} MiB of text once its aliases expand; split it", MAX_YAML_BYTES >> 20)]
+    TooMuch,
+    #[error("a map has more than {MAX_YAML_KEYS} keys")]
+    TooManyKeys,
+    #[error("an alias stands inside its own anchor")]
+    EndlessAlias,
     #[error("a second YAML document starts here; keep one in each file")]
     SecondDocument,
     #[error("a key must be text; put quotes around a value that starts with `{{`")]
@@ -115,19 +134,38 @@ pub struct Problem {
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 pub struct LoadError(pub(super) Vec<Problem>);
 
+impl Cause {
+    pub fn is_absent_firmware(&self) -> bool {
+        match self {
+            Self::Unreadable(_, error) => error.kind() == io::ErrorKind::NotFound,
+            other => matches!(other, Self::NoArtifact),
+        }
+    }
+}
+
+/// Between double quotes, the `\n` of `images\new.elf` has become a line end.
+fn advice_on(path: &Path) -> &'static str {
+    let is_odd = |it: char| it.is_control() || it == '\\' && !cfg!(windows);
+    match path.to_string_lossy().contains(is_odd) {
+        true => "; write `/` between folders",
+        false => "",
+    }
+}
+
+/// One for each of the first problems, and one for the rest.
+pub fn lines(problems: &[Problem]) -> impl Iterator<Item = String> {
+    let (shown, rest) = problems.split_at(problems.len().min(MAX_PROBLEMS_SHOWN));
+    let rest = (!rest.is_empty()).then(|| format!("and {} more", rest.len()));
+    shown.iter().map(Problem::to_string).chain(rest)
+}
+
 impl Hint {
     pub fn among<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let known = known.into_iter().unique().collect_vec();
-        let near = known
-            .iter()
-            .filter(|known| known.len().abs_diff(name.len()) <= 3);
-        let distances =
-            near.map(|known| (strsim::osa_distance(&name.to_lowercase(), known), known));
-        match distances.min() {
-            Some((distance, closest)) if distance <= (name.len() / 4).clamp(1, 3) => {
-                Self::Closest((*closest).to_owned())
-            }
-            _ => Self::OneOf(known.into_iter().take(30).map(str::to_owned).collect()),
+        // Strict, because a name that is close to none of ours may be another tool's.
+        match closest(name, known.iter().copied(), (name.len() / 4).clamp(1, 3)) {
+            Some(closest) => Self::Closest(closest.to_owned()),
+            None => Self::OneOf(known.into_iter().take(30).map(str::to_owned).collect()),
         }
     }
 }
@@ -147,12 +185,6 @@ impl fmt::Display for LoadError {
         let count = self.0.len();
         let plural = if count == 1 { "" } else { "s" };
         write!(f, "{count} problem{plural}; no device was opened")?;
-        for problem in self.0.iter().take(MAX_PROBLEMS_SHOWN) {
-            write!(f, "\n{problem}")?;
-        }
-        if count > MAX_PROBLEMS_SHOWN {
-            write!(f, "\nand {} more", count - MAX_PROBLEMS_SHOWN)?;
-        }
-        Ok(())
+        lines(&self.0).try_for_each(|line| write!(f, "\n{line}"))
     }
 }

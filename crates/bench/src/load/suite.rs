@@ -1,6 +1,11 @@
 //! Reads the suite file and its ordinary steps.
 
-use std::{cell::RefCell, collections::HashMap, path::PathBuf, sync::Arc};
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use glitchwright_results::bench as about;
 use regex::bytes::Regex;
@@ -45,6 +50,9 @@ pub struct Reader<'a> {
     files: &'a Files,
     /// The `restore_value` that the suite last gave each line.
     pub rests: RefCell<HashMap<String, bool>>,
+    /// An alias can repeat a step thousands of times, and these are costly to make or check.
+    regexes: RefCell<HashMap<String, Result<Regex, regex::Error>>>,
+    sound_images: RefCell<HashSet<PathBuf>>,
 }
 
 impl<'a> Reader<'a> {
@@ -54,6 +62,8 @@ impl<'a> Reader<'a> {
             request,
             files,
             rests: RefCell::default(),
+            regexes: RefCell::default(),
+            sound_images: RefCell::default(),
         }
     }
 
@@ -175,6 +185,14 @@ impl<'a> Reader<'a> {
         given.or(self.declared.default_within_ms).unwrap_or(5000)
     }
 
+    fn regex(&self, text: String) -> Result<Regex, regex::Error> {
+        let mut known = self.regexes.borrow_mut();
+        let compiled = known
+            .entry(text)
+            .or_insert_with_key(|text| Regex::new(text));
+        compiled.clone()
+    }
+
     fn tool(
         &self,
         what: &'static str,
@@ -191,15 +209,14 @@ impl<'a> Reader<'a> {
     fn check_artifact(&self, path: Option<PathBuf>, tool: &Tool, at: Value<'_>) -> Option<PathBuf> {
         let checked = path.as_ref().ok_or(Cause::NoArtifact).and_then(|path| {
             let bytes = self.files.firmware(path)?;
-            if tool.backend == Backend::Virtual {
+            if tool.backend == Backend::Virtual && !self.sound_images.borrow().contains(path) {
                 Image::parse(&bytes).map_err(|error| Cause::Image(path.clone(), error))?;
+                self.sound_images.borrow_mut().insert(path.clone());
             }
             Ok(())
         });
         match checked {
-            Err(cause @ (Cause::NoArtifact | Cause::Unreadable(..))) if self.request.check_only => {
-                at.warn(cause)
-            }
+            Err(cause) if self.request.check_only && cause.is_absent_firmware() => at.warn(cause),
             Err(cause) => at.report(cause),
             Ok(()) => {}
         }
@@ -259,7 +276,7 @@ fn reset(reader: &Reader<'_>, fields: &Fields<'_>) -> Option<Action> {
 fn send_uart(reader: &Reader<'_>, fields: &Fields<'_>) -> Option<Action> {
     let (port, data) = (
         reader.declared.port(fields),
-        fields.required("data", Value::filled),
+        fields.required("data", |it| Some(it.line_to_send(it.filled()?))),
     );
     Some(Action::Send {
         port: port?,
@@ -271,7 +288,7 @@ fn expect_uart(reader: &Reader<'_>, fields: &Fields<'_>) -> Option<Action> {
     let (port, within_ms) = (reader.declared.port(fields), reader.within_ms(fields));
     let pattern = match (fields.get("contains"), fields.get("regex")) {
         (Some(text), None) => Pattern::Text(text.filled()?),
-        (None, Some(regex)) => match Regex::new(&regex.filled()?) {
+        (None, Some(regex)) => match reader.regex(regex.filled()?) {
             Ok(compiled) => Pattern::Regex(compiled),
             Err(error) => regex.refuse(Cause::Regex(error))?,
         },

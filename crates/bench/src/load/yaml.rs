@@ -6,10 +6,11 @@ use std::{
     rc::Rc,
 };
 
+use glitchwright_input::Invisible;
 use granit_parser::{Event, Parser};
 
 use super::problem::Cause;
-use crate::limits::{MAX_YAML_DEPTH, MAX_YAML_WEIGHT};
+use crate::limits::{MAX_YAML_BYTES, MAX_YAML_DEPTH, MAX_YAML_KEYS, MAX_YAML_VALUES};
 
 pub type Failed = (usize, Cause);
 
@@ -36,16 +37,28 @@ pub struct Entry {
 struct Open {
     line: usize,
     anchor: usize,
-    weight_before: usize,
+    weight_before: Weight,
     items: Vec<Yaml>,
 }
 
+/// What a part of the file comes to, with its aliases expanded.
+#[derive(Clone, Copy, Default)]
+struct Weight {
+    values: usize,
+    bytes: usize,
+}
+
 pub fn parse(text: &str) -> Result<Yaml, Failed> {
-    let (mut open, mut anchors) = (Vec::<Open>::new(), HashMap::<usize, (Yaml, usize)>::new());
-    let (mut root, mut weight) = (None, 0);
+    let (mut open, mut anchors) = (Vec::<Open>::new(), HashMap::<usize, (Yaml, Weight)>::new());
+    let (mut root, mut weight) = (None, Weight::default());
     for event in Parser::new_from_str(text) {
-        let (event, span) =
-            event.map_err(|error| (error.marker().line(), Cause::Syntax(error.info())))?;
+        let (event, span) = event.map_err(|error| {
+            let line = error.marker().line();
+            match Invisible::up_to(text, line) {
+                Some(invisible) => (line, Cause::SyntaxAfter(error.info(), invisible)),
+                None => (line, Cause::Syntax(error.info())),
+            }
+        })?;
         let line = span.start.line();
         let at = |line, content| Yaml {
             line,
@@ -67,7 +80,7 @@ pub fn parse(text: &str) -> Result<Yaml, Failed> {
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 let Some(done) = open.pop() else { continue };
                 let content = match event {
-                    Event::MappingEnd { .. } => Content::Map(entries(done.items)?),
+                    Event::MappingEnd { .. } => Content::Map(entries(done.line, done.items)?),
                     _ => Content::List(done.items),
                 };
                 (at(done.line, content), done.anchor, done.weight_before)
@@ -79,8 +92,11 @@ pub fn parse(text: &str) -> Result<Yaml, Failed> {
                 ..
             } => {
                 let before = weight;
-                weight += value.len();
+                weight.bytes += value.len();
                 let is_bare = style.is_plain() || style.is_omitted();
+                if is_bare && let Some(slip) = slip_in(&value) {
+                    return Err((line, slip));
+                }
                 let content = match &*value {
                     "" | "~" | "null" | "Null" | "NULL" if is_bare => Content::Null,
                     text => Content::Text(text.to_owned()),
@@ -88,18 +104,23 @@ pub fn parse(text: &str) -> Result<Yaml, Failed> {
                 (at(line, content), anchor_id, before)
             }
             Event::Alias { anchor_id, .. } => {
-                let (value, size) = anchors.get(&anchor_id).ok_or((line, Cause::TooDeep))?;
-                weight += size;
+                let (value, size) = anchors.get(&anchor_id).ok_or((line, Cause::EndlessAlias))?;
+                weight.values += size.values - 1;
+                weight.bytes += size.bytes;
                 (value.clone(), 0, weight)
             }
             _ => continue,
         };
-        weight += 1;
-        if weight > MAX_YAML_WEIGHT {
-            return Err((line, Cause::TooManyAliases));
+        weight.values += 1;
+        if weight.values > MAX_YAML_VALUES || weight.bytes as u64 > MAX_YAML_BYTES {
+            return Err((line, Cause::TooMuch));
         }
         if anchor != 0 {
-            anchors.insert(anchor, (value.clone(), weight - weight_before));
+            let size = Weight {
+                values: weight.values - weight_before.values,
+                bytes: weight.bytes - weight_before.bytes,
+            };
+            anchors.insert(anchor, (value.clone(), size));
         }
         match open.last_mut() {
             Some(parent) => parent.items.push(value),
@@ -111,8 +132,16 @@ pub fn parse(text: &str) -> Result<Yaml, Failed> {
     root.ok_or((1, Cause::EmptyFile))
 }
 
+/// Text from a word processor or a web page that is valid YAML, but not what it looks like.
+fn slip_in(bare: &str) -> Option<Cause> {
+    let (first, last) = (bare.chars().next()?, bare.chars().next_back()?);
+    let invisible = [first, last].into_iter().find(|&it| Invisible::is(it));
+    let is_quoted = "“„‘".contains(first) && "”“’".contains(last);
+    (invisible.map(Cause::InvisibleEdge)).or(is_quoted.then_some(Cause::CurlyQuotes))
+}
+
 /// Pairs keys with values, and resolves `<<` merges.
-fn entries(items: Vec<Yaml>) -> Result<Vec<Entry>, Failed> {
+fn entries(line: usize, items: Vec<Yaml>) -> Result<Vec<Entry>, Failed> {
     let (mut own, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for [key, value] in items.as_chunks().0 {
         let line = key.line;
@@ -153,5 +182,8 @@ fn entries(items: Vec<Yaml>) -> Result<Vec<Entry>, Failed> {
             .into_iter()
             .filter(|entry| seen.insert(entry.key.clone())),
     );
-    Ok(own)
+    match own.len() {
+        ..=MAX_YAML_KEYS => Ok(own),
+        _ => Err((line, Cause::TooManyKeys)),
+    }
 }

@@ -374,9 +374,14 @@ impl<'a> Runner<'a> {
         loop {
             let is_last = Instant::now() >= deadline;
             match look(self)? {
-                None if !is_last => self.pause(1)?,
+                // What is awaited may be among the bytes that a full log has lost.
+                None => self.check_logs()?,
                 found => return Ok(found),
             }
+            if is_last {
+                return Ok(None);
+            }
+            self.pause(1)?;
         }
     }
 }

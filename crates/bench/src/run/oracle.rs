@@ -52,6 +52,7 @@ impl Runner<'_> {
                 return Ok(Some(link.arrival(from + end)).filter(|&at| at <= deadline));
             }
             drop(link);
+            self.check_logs()?;
             if now >= deadline {
                 return Ok(None);
             }

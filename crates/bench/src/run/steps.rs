@@ -1,6 +1,8 @@
 //! The twelve ordinary steps.
 
-use std::{fs, path::Path};
+use std::path::Path;
+
+use glitchwright_input::read_regular;
 
 use memchr::memmem;
 
@@ -8,6 +10,7 @@ use super::{Flow, Runner, failed, holds::Pulsed};
 use crate::{
     config::{Backend, Edge, Line, Outlet, Port, Relay, Target, Tool},
     drivers::{Driven, DriverError},
+    limits::MAX_ARTIFACT_BYTES,
     plan::{Action, Pattern, Pulse, Step, on_off},
     uart::Uart,
     virtual_board::Image,
@@ -76,12 +79,14 @@ impl Runner<'_> {
         let (uart, mut searched) = (self.uart(port), None);
         let found = self.wait(within_ms, |_| {
             let unread = &mut uart.now().unread;
-            if searched.replace(unread.len()) == Some(unread.len()) {
+            let before = searched.replace(unread.len());
+            if before == Some(unread.len()) {
                 return Ok(None);
             }
             let end = match pattern {
                 Pattern::Text(text) => {
-                    memmem::find(unread, text.as_bytes()).map(|at| at + text.len())
+                    let from = before.unwrap_or(0).saturating_sub(text.len());
+                    memmem::find(&unread[from..], text.as_bytes()).map(|at| from + at + text.len())
                 }
                 Pattern::Regex(regex) => regex.find(unread).map(|found| found.end()),
             };
@@ -168,7 +173,9 @@ impl Runner<'_> {
 
     fn restart_virtual(&mut self, node: &str, artifact: Option<&Path>) -> Driven<()> {
         let image = artifact
-            .map(|path| Ok::<_, DriverError>(Image::parse(&fs::read(path)?)?))
+            .map(|path| {
+                Ok::<_, DriverError>(Image::parse(&read_regular(path, MAX_ARTIFACT_BYTES)?)?)
+            })
             .transpose()?;
         self.switches.board(node)?.catch_up()?;
         self.forget_unread(Some(node));

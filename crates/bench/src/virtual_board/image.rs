@@ -1,10 +1,7 @@
 //! Firmware for the virtual board, and the board's memory map.
 
-use glitchwright_cpu::{Access, ArmCore, Cpu, Extensions, Patch, Region, Setup};
-use object::{
-    LittleEndian as LE, elf,
-    read::elf::{ElfFile32, FileHeader, ProgramHeader},
-};
+use glitchwright_campaign::firmware::{ElfError, Firmware};
+use glitchwright_cpu::{Access, ArmCore, Cpu, Extensions, Region, Setup};
 
 pub const STORAGE: u32 = 0x1000_0000;
 pub const STORAGE_SIZE: u32 = 4 << 10;
@@ -21,51 +18,30 @@ pub struct Image {
 /// Each message continues a sentence that begins with the file's name.
 #[derive(Debug, thiserror::Error)]
 pub enum ImageError {
-    #[error("is not a linked ELF file for Cortex-M or RV32, which the virtual board needs")]
-    NotFirmware,
+    #[error("{0}; the virtual board needs a linked ELF file for Cortex-M or RV32")]
+    NotFirmware(#[from] ElfError),
     #[error("loads at {0:#010x}, outside the virtual board's 256 KiB of flash at {1:#010x}")]
     OutsideFlash(u32, u32),
 }
 
 impl Image {
     pub fn parse(bytes: &[u8]) -> Result<Self, ImageError> {
-        let file = ElfFile32::<LE>::parse(bytes).map_err(|_| ImageError::NotFirmware)?;
-        let header = file.elf_header();
+        let firmware = Firmware::parse(bytes)?;
         let rv32imac = Cpu::RiscV(Extensions {
             multiply: true,
             atomic: true,
             compressed: true,
             ..Extensions::default()
         });
-        let (cpu, flash, ram, reset) = match header.e_machine(LE) {
-            elf::EM_ARM => (Cpu::Arm(ArmCore::M4), 0, 0x2000_0000, 0),
-            elf::EM_RISCV => (rv32imac, 0x8000_0000, 0x8010_0000, header.e_entry(LE)),
-            _ => return Err(ImageError::NotFirmware),
+        let (cpu, flash, ram, reset) = match firmware.is_arm() {
+            true => (Cpu::Arm(ArmCore::M4), 0, 0x2000_0000, None),
+            false => (rv32imac, 0x8000_0000, 0x8010_0000, firmware.entry()),
         };
-        let (mut image, mut total) = (Vec::new(), 0);
-        for segment in file
-            .elf_program_headers()
-            .iter()
-            .filter(|it| it.p_type(LE) == elf::PT_LOAD)
-        {
-            let (address, data) = (
-                segment.p_paddr(LE),
-                segment
-                    .data(LE, bytes)
-                    .map_err(|()| ImageError::NotFirmware)?,
-            );
-            total += data.len() as u64;
-            let end = u64::from(address.wrapping_sub(flash)) + data.len() as u64;
-            if !data.is_empty() && end.max(total) > FLASH_SIZE.into() {
-                return Err(ImageError::OutsideFlash(address, flash));
+        for part in firmware.image() {
+            let end = u64::from(part.address.wrapping_sub(flash)) + part.bytes.len() as u64;
+            if end > FLASH_SIZE.into() {
+                return Err(ImageError::OutsideFlash(part.address, flash));
             }
-            image.push(Patch {
-                address,
-                bytes: data.to_vec(),
-            });
-        }
-        if total == 0 {
-            return Err(ImageError::NotFirmware);
         }
         let region = |start, size, write, execute, fill| Region {
             start,
@@ -89,8 +65,8 @@ impl Image {
             exceptions: Default::default(),
             unaligned: Default::default(),
             regions,
-            image,
-            reset,
+            image: firmware.image().to_vec(),
+            reset: reset.unwrap_or(flash),
         };
         Ok(Self { setup, ram })
     }

@@ -40,6 +40,18 @@ pub struct Firmware {
 }
 
 impl Firmware {
+    pub fn is_arm(&self) -> bool {
+        self.built_for.is_arm()
+    }
+
+    pub fn entry(&self) -> Option<u32> {
+        self.entry
+    }
+
+    pub fn image(&self) -> &[Patch] {
+        &self.image
+    }
+
     /// The function or variable that holds `address` at run time, demangled, and the offset into it.
     pub fn symbol_at(&self, address: u32) -> Option<(&str, u32)> {
         let symbol = self.symbols.at(address)?;

@@ -14,6 +14,8 @@ pub enum Flaw {
     Malformed,
     #[error("its length is not the one that it states")]
     Length,
+    #[error("it has NUL bytes, as text that was saved as UTF-16 does")]
+    Wide,
     #[error("its checksum is wrong")]
     Checksum,
 }
@@ -30,9 +32,16 @@ fn read_lines(
     bytes: &[u8],
     mut read: impl FnMut(usize, &[u8]) -> Result<bool, ImageError>,
 ) -> Result<(), ImageError> {
-    let lines = (1..).zip(bytes.split(|&byte| byte == b'\n').map(trimmed));
+    let end = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
+    let lines = (1..).zip(bytes.split(|&byte| byte == end).map(trimmed));
     let mut lines = lines.filter(|(_, text)| !text.is_empty());
     while let Some((line, text)) = lines.next() {
+        if text.contains(&0) {
+            return Err(ImageError::BadRecord {
+                line,
+                flaw: Flaw::Wide,
+            });
+        }
         if read(line, text)? {
             return (lines.next()).map_or(Ok(()), |(line, _)| Err(ImageError::AfterEnd(line)));
         }

@@ -1,12 +1,8 @@
 //! Reads a campaign's files, and keeps a digest of each for the evidence.
 
-use std::{
-    collections::HashSet,
-    fs::File,
-    io::{self, Read},
-    path::Path,
-};
+use std::{collections::HashSet, io, path::Path};
 
+use glitchwright_input::{self as input, NotText};
 use sha2::{Digest, Sha256};
 
 use super::{Problem, error::Checked, schema::Text};
@@ -23,15 +19,8 @@ pub(super) struct Files<'a> {
     seen: HashSet<String>,
 }
 
-/// Stops just past the limit, since a device or a pipe has no length to check first.
 pub(super) fn read_from_disk(path: &Path) -> io::Result<Vec<u8>> {
-    let file = File::open(path)?;
-    if file.metadata()?.len() > MAX_FILE_BYTES {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
-    let mut bytes = Vec::new();
-    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    input::read(path, MAX_FILE_BYTES)
 }
 
 impl<'a> Files<'a> {
@@ -56,14 +45,9 @@ impl<'a> Files<'a> {
         if bytes.starts_with(&object::elf::ELFMAG) {
             return Err(Problem::FirmwareAsCampaign(path));
         }
-        match str::from_utf8(&bytes) {
-            Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
-            Err(error) => {
-                let line = bytes[..error.valid_up_to()]
-                    .split(|&byte| byte == b'\n')
-                    .count();
-                Err(Problem::NotUtf8 { path, line })
-            }
+        match input::text(&bytes) {
+            Ok(text) => Ok(text.to_owned()),
+            Err(NotText(line)) => Err(Problem::NotUtf8 { path, line }),
         }
     }
 

@@ -51,6 +51,12 @@ pub enum Problem {
          `/`, and a key or `[table]` may appear only once"
     ))]
     Syntax(String),
+    #[error("{0}")]
+    #[diagnostic(help("type the line anew; copying from a web page brings such characters"))]
+    Invisible(glitchwright_input::Invisible),
+    #[error("this is nested too deeply")]
+    #[diagnostic(help("no key of a campaign lies more than a few levels deep"))]
+    TooDeep,
     #[error("the file does not state its format")]
     #[diagnostic(help("make `format = {FORMAT}` its first line"))]
     NoFormat,

@@ -3,8 +3,6 @@
 use super::{Problem, error::Checked, spanned::Spanned};
 use std::fmt;
 
-/// Longer names are not compared: the cost grows with the product of the lengths.
-const LONGEST_COMPARED: usize = 256;
 const MOST_LISTED: usize = 20;
 
 #[derive(Debug)]
@@ -32,32 +30,7 @@ impl Suggestion {
 }
 
 fn closest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    if name.len() > LONGEST_COMPARED {
-        return None;
-    }
-    let name = name.to_lowercase();
-    let tolerance = name.len().div_ceil(3);
-    let distances = known.filter_map(|candidate| {
-        let lower = candidate.to_lowercase();
-        // `check` for `check.constprop.0` or `boot::check`, and `m3` for `cortex-m3`.
-        let is_part = lower
-            .strip_prefix(&name)
-            .is_some_and(|rest| rest.starts_with('.'))
-            || lower
-                .strip_suffix(&name)
-                .is_some_and(|rest| rest.ends_with([':', '-']));
-        let distance = if is_part {
-            0
-        } else if lower.len().abs_diff(name.len()) <= tolerance {
-            strsim::osa_distance(&name, &lower)
-        } else {
-            return None;
-        };
-        (distance <= tolerance).then_some((distance, candidate))
-    });
-    distances
-        .min_by_key(|&(distance, _)| distance)
-        .map(|(_, candidate)| candidate)
+    glitchwright_input::closest(name, known, name.len().div_ceil(3))
 }
 
 impl fmt::Display for Suggestion {

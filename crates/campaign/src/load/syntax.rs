@@ -1,5 +1,6 @@
 //! Parses the TOML, and rewords the parser's complaints for someone who is writing a campaign.
 
+use glitchwright_input::Invisible;
 use serde::Deserialize;
 use toml::de::{DeTable, Deserializer};
 
@@ -20,9 +21,7 @@ pub(super) fn parse(text: &str) -> Checked<File> {
         format: Option<Value>,
     }
 
-    let table = DeTable::parse(text).map_err(|error| {
-        Problem::Syntax(error.message().to_owned()).at(error.span().unwrap_or_default())
-    })?;
+    let table = DeTable::parse(text).map_err(|error| explain(text, &error))?;
     // The format comes first, because a newer file would otherwise fail on its new keys.
     let header = Header::deserialize(Deserializer::from(table.clone())).map_err(reword)?;
     let format = header.format.ok_or_else(|| Problem::NoFormat.at(0..0))?;
@@ -45,6 +44,18 @@ pub(super) fn parse(text: &str) -> Checked<File> {
         }
     }
     File::deserialize(Deserializer::from(table)).map_err(reword)
+}
+
+fn explain(text: &str, error: &toml::de::Error) -> LoadError {
+    let span = error.span().unwrap_or_default();
+    let before = text.bytes().take(span.start);
+    let line = 1 + before.filter(|&byte| byte == b'\n').count();
+    let problem = match Invisible::up_to(text, line).filter(|it| it.line == line) {
+        Some(invisible) => Problem::Invisible(invisible),
+        None if error.message().contains("recursion") => Problem::TooDeep,
+        None => Problem::Syntax(error.message().to_owned()),
+    };
+    problem.at(span)
 }
 
 /// Serde reports only text, in the fixed phrases of `serde::de::Error`.

@@ -3,6 +3,7 @@
 use quick_xml::{Reader, events::Event};
 
 use super::SvdError;
+use crate::limits::MAX_SVD_ELEMENTS;
 
 /// Real files nest about ten deep.
 const DEEPEST: usize = 64;
@@ -20,10 +21,15 @@ pub(super) struct Element {
 impl Element {
     /// The document, whose child is the root element.
     pub fn parse(bytes: &[u8]) -> Result<Self, SvdError> {
+        // Vendors' files are not all UTF-8, but the names in them are ASCII.
+        if bytes.contains(&0) {
+            return Err(SvdError::NotText);
+        }
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
         let mut reader = Reader::from_reader(bytes);
         reader.config_mut().expand_empty_elements = true;
         let (mut current, mut parents) = (Self::default(), Vec::new());
+        let mut elements = 0;
         loop {
             let at = reader.buffer_position() as usize;
             let damaged = |cause: &dyn ToString| SvdError::NotXml {
@@ -36,7 +42,11 @@ impl Element {
                     let skipped = reader.read_to_end(tag.name());
                     skipped.map_err(|cause| damaged(&cause))?;
                 }
+                Event::Start(_) if elements == MAX_SVD_ELEMENTS => {
+                    return Err(SvdError::TooManyElements);
+                }
                 Event::Start(tag) => {
+                    elements += 1;
                     let base = tag.try_get_attribute("derivedFrom");
                     let base = base.map_err(|cause| damaged(&cause))?;
                     let child = Self {

@@ -7,7 +7,9 @@ mod item;
 
 use miette::Diagnostic;
 
-use crate::limits::{MAX_PERIPHERAL_BYTES, MAX_SVD_REGISTERS};
+use crate::limits::{
+    MAX_PERIPHERAL_BYTES, MAX_SVD_ELEMENTS, MAX_SVD_NAME_BYTES, MAX_SVD_REGISTERS,
+};
 use element::Element;
 use item::Item;
 
@@ -20,6 +22,9 @@ pub enum SvdError {
     #[error("is not well-formed XML, from line {line} on: {cause}")]
     #[diagnostic(help("name the chip's .svd file, whole and saved as UTF-8"))]
     NotXml { line: usize, cause: String },
+    #[error("has NUL bytes, as a binary file or UTF-16 text does")]
+    #[diagnostic(help("name the chip's .svd file, saved as UTF-8"))]
+    NotText,
     #[error("describes no register of a <device>")]
     #[diagnostic(help("name the chip's .svd file, which is in the vendor's CMSIS pack"))]
     NoRegisters,
@@ -38,6 +43,12 @@ pub enum SvdError {
     )]
     #[diagnostic(help("remove the peripherals that the firmware does not use"))]
     TooLarge,
+    #[error("has more than {MAX_SVD_ELEMENTS} elements")]
+    #[diagnostic(help("remove the peripherals that the firmware does not use"))]
+    TooManyElements,
+    #[error("gives a register a name of more than {MAX_SVD_NAME_BYTES} bytes")]
+    #[diagnostic(help("shorten it in the file"))]
+    LongName,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -69,6 +80,8 @@ struct Walk<'a> {
     registers: Vec<Register>,
     /// Clusters count too, so that an endless array of empty ones is refused.
     visited: usize,
+    /// Each copy of a cluster reads its fields again.
+    fields: usize,
 }
 
 /// In the order of the file.
@@ -80,6 +93,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Vec<Register>, SvdError> {
         path: Vec::new(),
         registers: Vec::new(),
         visited: 0,
+        fields: 0,
     };
     let defaults = Properties {
         bits: 32,
@@ -107,13 +121,19 @@ impl<'a> Properties<'a> {
 
     fn apply(self, bits: u64, register: &mut Register) {
         let set = |mask: &mut u64, is_set| *mask = *mask & !bits | if is_set { bits } else { 0 };
-        let is_read_only = self.access.eq_ignore_ascii_case("read-only");
-        set(&mut register.writable, !is_read_only);
-        set(&mut register.cleared_by_one, self.on_write == "oneToClear");
-        set(
-            &mut register.cleared_by_zero,
-            self.on_write == "zeroToClear",
-        );
+        let on_write = |name| self.on_write.eq_ignore_ascii_case(name);
+        set(&mut register.writable, !self.allows_only("read", "write"));
+        set(&mut register.cleared_by_one, on_write("oneToClear"));
+        set(&mut register.cleared_by_zero, on_write("zeroToClear"));
+    }
+
+    /// Besides `read-only`, files have `read`, `readOnly` and `READ_ONLY`.
+    fn allows_only(self, one: &str, other: &str) -> bool {
+        let has = |word: &str| {
+            let mut parts = self.access.as_bytes().windows(word.len());
+            parts.any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
+        };
+        has(one) && !has(other)
     }
 }
 
@@ -144,6 +164,11 @@ impl<'a> Walk<'a> {
                 }
                 let address = start.saturating_add(distance);
                 self.path.push(name);
+                if self.path.iter().map(|part| part.len() + 1).sum::<usize>() - 1
+                    > MAX_SVD_NAME_BYTES
+                {
+                    return Err(SvdError::LongName);
+                }
                 match &register {
                     Some(register) if address > (1 << 32) - u64::from(register.size) => {
                         return Err(item.malformed(tag));
@@ -162,15 +187,23 @@ impl<'a> Walk<'a> {
     }
 
     /// All but its name and address.
-    fn register(&self, item: &Item<'a>, properties: Properties<'a>) -> Result<Register, SvdError> {
+    fn register(
+        &mut self,
+        item: &Item<'a>,
+        properties: Properties<'a>,
+    ) -> Result<Register, SvdError> {
         let mut register = Register {
             size: properties.bits.div_ceil(8).clamp(1, 8) as u32,
             reset: properties.reset,
-            is_readable: !properties.access.starts_with("write"),
+            is_readable: !properties.allows_only("write", "read"),
             ..Register::default()
         };
         properties.apply(u64::MAX, &mut register);
         for field in item.members(self.device)? {
+            self.fields += 1;
+            if self.fields > MAX_SVD_ELEMENTS {
+                return Err(SvdError::TooManyElements);
+            }
             let (low, width) = field.bits()?;
             let properties = properties.under(&field)?;
             for (_, distance) in field.copies()?.take(64) {

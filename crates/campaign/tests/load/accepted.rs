@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use glitchwright_campaign::{limits::*, plan::Plan};
+use glitchwright_campaign::plan::Plan;
 use glitchwright_cpu::{Exceptions, Patch, Unaligned};
 use sha2::{Digest, Sha256};
 
@@ -330,7 +330,7 @@ fn the_derived_map_holds_the_image_the_variables_and_the_stack() {
 }
 
 #[test]
-fn the_manual_holds_a_working_example_and_the_limits() {
+fn the_manual_holds_a_working_example() {
     let manual = fs::read_to_string(repository().join("docs/campaign-file.md")).unwrap();
     let example = manual
         .split("```")
@@ -343,42 +343,4 @@ fn the_manual_holds_a_working_example_and_the_limits() {
         std::thread::scope(|scope| scope.spawn(|| plan.vectors.len()).join()).unwrap(),
         2
     );
-
-    let sizes = [
-        MAX_CAMPAIGN_FILE_BYTES,
-        MAX_FILE_BYTES,
-        MAX_DEBUG_BYTES,
-        MAX_DATA_BYTES,
-        MAX_MEMORY_BYTES,
-        MAX_FILLED_BYTES,
-        MAX_PERIPHERAL_BYTES,
-    ];
-    let counts = [
-        MAX_SEGMENTS,
-        MAX_REGIONS,
-        MAX_STOPS,
-        MAX_VECTORS,
-        MAX_BUILDS,
-        MAX_IMAGES,
-        MAX_REGISTERS,
-        MAX_SVD_REGISTERS,
-        MAX_EVENTS,
-    ];
-    let faults = [
-        MAX_GOLDEN_TICKS,
-        MAX_SKIP_WIDTH.into(),
-        MAX_SKIP_BYTES.into(),
-        MAX_FLIPPED_BYTES as u32,
-        MAX_ZONES as u32,
-        MAX_ORDER,
-        MAX_TICKS,
-        MAX_RUNGS,
-    ];
-    let limits: Vec<_> = (sizes.map(|size| format!("{} MiB", size >> 20)).into_iter())
-        .chain(counts.map(|count| count.to_string()))
-        .chain(faults.map(|count| count.to_string()))
-        .collect();
-    let rows = manual.split_once("## Limits").unwrap().1.lines();
-    let listed = rows.filter_map(|row| Some(row.split('|').nth(2)?.trim().replace(',', "")));
-    assert_eq!(listed.skip(2).collect::<Vec<_>>(), limits);
 }

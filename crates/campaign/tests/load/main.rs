@@ -5,4 +5,5 @@ mod inspection;
 mod mutation;
 mod refused;
 mod refused_firmware;
+mod saved;
 mod support;

@@ -202,7 +202,7 @@ fn counts_are_refused_just_past_their_limits() {
     assert_refused(
         load(&edit(BOOT, "order = 1", &nested)),
         32,
-        "not valid TOML",
+        "nested too deeply",
         "",
     );
 }

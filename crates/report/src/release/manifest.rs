@@ -7,13 +7,17 @@ use std::{
     path::Path,
 };
 
+use glitchwright_input::read_regular;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use super::{DATA, PAGE, ReleaseError};
-use crate::stored::{Document, StoredError};
+use crate::{
+    limits::MAX_STORED_BYTES,
+    stored::{Document, StoredError},
+};
 
 pub(super) const MANIFEST: &str = "SHA256SUMS";
 
@@ -77,8 +81,9 @@ pub(super) fn write(folder: &Path, files: &[Entry]) -> io::Result<String> {
 
 /// Nothing, where there is no manifest.
 pub(super) fn listed_in(folder: &Path) -> BTreeSet<String> {
-    let text = fs::read_to_string(folder.join(MANIFEST)).unwrap_or_default();
-    text.lines()
+    let bytes = read_regular(&folder.join(MANIFEST), MAX_STORED_BYTES).unwrap_or_default();
+    String::from_utf8_lossy(&bytes)
+        .lines()
         .filter_map(Entry::parse)
         .map(|it| it.path)
         .collect()
@@ -103,7 +108,8 @@ pub fn verify(folder: &Path) -> Result<Verified, ReleaseError> {
         let path = folder.join(name);
         |error| ReleaseError::Unreadable(path, error)
     };
-    let manifest = fs::read(folder.join(MANIFEST)).map_err(unreadable(MANIFEST))?;
+    let manifest =
+        read_regular(&folder.join(MANIFEST), MAX_STORED_BYTES).map_err(unreadable(MANIFEST))?;
     let (mut listed, mut mismatches) = (Vec::new(), BTreeSet::new());
     for (line, number) in String::from_utf8_lossy(&manifest).lines().zip(1..) {
         match Entry::parse(line) {
