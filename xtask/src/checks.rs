@@ -13,6 +13,7 @@ pub fn run_all(sh: &Shell) -> Result<()> {
     prerequisites::install_slurm(sh)?;
     prerequisites::fetch_unicorn(sh)?;
     cmd!(sh, "cargo fmt --all --check").run()?;
+    cmd!(sh, "cargo fmt --manifest-path fuzz/Cargo.toml --check").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run()?;
     licences::check(sh)?;
     lint_c(sh)?;

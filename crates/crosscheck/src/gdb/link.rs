@@ -17,7 +17,7 @@ const LONGEST_REPLY: u64 = 1 << 20;
 /// On Unix, and on Windows.
 const TIMEOUTS: [io::ErrorKind; 2] = [io::ErrorKind::WouldBlock, io::ErrorKind::TimedOut];
 
-pub(crate) trait Socket: Read + Write {
+pub trait Socket: Read + Write {
     fn wait_at_most(&self, time: Duration) -> io::Result<()>;
 }
 
@@ -34,7 +34,7 @@ impl Socket for crate::child::Channel {
     }
 }
 
-pub(crate) struct Link {
+pub struct Link {
     socket: BufReader<Box<dyn Socket>>,
     /// QEMU takes packets back to back and waits for no acknowledgement. Other servers need not.
     is_pipelined: bool,

@@ -10,7 +10,8 @@ use glitchwright_cpu::{Cpu, Register, Setup};
 use itertools::Itertools;
 
 use self::layout::{Layout, Place};
-pub(crate) use self::{link::Link, remote::Remote};
+pub use self::link::{Link, Socket};
+pub(crate) use self::remote::Remote;
 use crate::{
     error::{Error, Result},
     target::{IPSR, word},
@@ -24,7 +25,7 @@ const ECALL_CAUSE: u32 = 11;
 /// handlers lose their breakpoints, and a fault shows only at the next halt.
 const MOST_FALSE_ALARMS: u32 = 16;
 
-pub(crate) struct Debugger<'a> {
+pub struct Debugger<'a> {
     pub link: Link,
     setup: &'a Setup,
     layout: Layout,
@@ -119,7 +120,11 @@ impl<'a> Debugger<'a> {
             let from = address.wrapping_add(bytes.len() as u32);
             let wanted = self.bytes_per_packet.min(length - bytes.len());
             let request = format!("m{from:x},{wanted:x}");
-            bytes.extend(decode(&request, &self.link.ask(&request)?)?);
+            let reply = self.link.ask(&request)?;
+            if reply.len() > 2 * wanted {
+                return Err(Error::refused(&request, &reply));
+            }
+            bytes.extend(decode(&request, &reply)?);
         }
         Ok(bytes)
     }
