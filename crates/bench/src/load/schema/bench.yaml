@@ -1,7 +1,7 @@
 # Every key and every word of a bench file, with and without what is optional. Nothing here is opened.
 version: 1
 bench: { name: specimen, description: text }
-artifacts: { root_dir: results, per_node_dirs: true }
+artifacts: { root_dir: results }
 defaults: { node: real, timeouts: { within_ms: 1 } }
 
 nodes:
