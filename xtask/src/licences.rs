@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, fmt::Write, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
 use xshell::{Shell, cmd};
+
+use crate::packages;
 
 const DENY_VERSION: &str = "0.19.0";
 const PREFACE: &str =
@@ -13,22 +14,6 @@ licences, it is used under a permissive one, although the texts of all follow.
 
 ";
 const NOTICE_NAMES: [&str; 5] = ["LICENSE", "LICENCE", "COPYING", "COPYRIGHT", "NOTICE"];
-
-#[derive(Deserialize)]
-struct Metadata {
-    packages: Vec<Package>,
-}
-
-#[derive(Deserialize)]
-struct Package {
-    name: String,
-    version: String,
-    license: Option<String>,
-    repository: Option<String>,
-    /// None for the workspace's own.
-    source: Option<String>,
-    manifest_path: PathBuf,
-}
 
 /// Leaves out advisories, which need a database from the network and change from day to day.
 pub fn check(sh: &Shell) -> Result<()> {
@@ -70,8 +55,7 @@ pub fn notices(sh: &Shell) -> Result<String> {
         "cargo tree --locked --package glitchwright --edges normal --prefix none"
     );
     let used = used.read()?;
-    let metadata = cmd!(sh, "cargo metadata --locked --format-version 1").read()?;
-    let Metadata { packages } = serde_json::from_str(&metadata)?;
+    let packages = packages::of(sh, "Cargo.toml")?;
     let mut notices = PREFACE.to_owned();
     let mut texts = BTreeMap::<_, Vec<_>>::new();
     for package in packages.iter().filter(|it| it.source.is_some()) {

@@ -6,6 +6,7 @@ mod dist;
 mod files;
 mod firmware;
 mod licences;
+mod packages;
 mod pages;
 mod prerequisites;
 mod rig;

@@ -2,13 +2,15 @@
 //!
 //! The libraries' C sources ship inside crates, which cargo fetches. No Rust of theirs is built.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
 use xshell::{Shell, cmd};
 
-use crate::prerequisites::{self, ARM_GCC, NEWLIB, PICOLIBC, RISCV_GCC, Tool};
+use crate::{
+    packages::{self, Package},
+    prerequisites::{self, ARM_GCC, NEWLIB, PICOLIBC, RISCV_GCC, Tool},
+};
 
 const DRIVERS: &str = "examples/third-party";
 const IMAGES: &str = "target/third-party";
@@ -105,17 +107,6 @@ const EXAMPLES: [Example; 4] = [
     },
 ];
 
-#[derive(Deserialize)]
-struct Metadata {
-    packages: Vec<Package>,
-}
-
-#[derive(Deserialize)]
-struct Package {
-    name: String,
-    manifest_path: PathBuf,
-}
-
 pub fn build(sh: &Shell) -> Result<()> {
     prerequisites::install(sh, &[ARM_GCC, NEWLIB, RISCV_GCC, PICOLIBC])?;
     let packages = fetch(sh)?;
@@ -145,12 +136,7 @@ fn fetch(sh: &Shell) -> Result<Vec<Package>> {
     let manifest = format!("{IMAGES}/sources/Cargo.toml");
     sh.write_file(&manifest, header.to_owned() + &dependencies.concat())?;
     sh.write_file(format!("{IMAGES}/sources/src/lib.rs"), "")?;
-    let json = cmd!(
-        sh,
-        "cargo metadata --format-version 1 --manifest-path {manifest}"
-    )
-    .read()?;
-    Ok(serde_json::from_str::<Metadata>(&json)?.packages)
+    packages::of(sh, &manifest)
 }
 
 fn compile(sh: &Shell, example: &Example, library: &Path, cpu: &Cpu, port: &str) -> Result<()> {
