@@ -20,7 +20,7 @@ Exit status:
   0  every test passed in every run, or every file matches the manifest
   1  a test failed in some run
   2  bad input or usage
-  3  a run is partial, or a file does not match the manifest";
+  3  a run is partial or failed its cross-check, or a file does not match the manifest";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

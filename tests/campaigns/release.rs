@@ -4,7 +4,7 @@ use std::{fs, process::Command};
 
 use serde_json::json;
 
-use crate::support::{Firmware, Ran, VECTORS, case, glitchwright, run};
+use crate::support::{Firmware, Ran, VECTORS, case, edited_case, glitchwright, run, shell};
 
 fn release(runs: &[&Ran]) -> Ran {
     let folders = runs.iter().map(|ran| ran.out.to_str().unwrap());
@@ -141,4 +141,36 @@ fn a_release_replaces_nothing_unasked() {
     fs::write(made.out.join("runs/notes"), "mine").unwrap();
     glitchwright(&["release", input, "--out", out, "--overwrite"]).exits(2);
     assert_eq!(made.file("runs/notes"), "mine");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_failed_cross_check_leaves_no_pass_and_lasts_as_long_as_its_files() {
+    let (folder, _) = edited_case("pin-m0-Os", |text| text);
+    let type_in = |line: &str| shell(folder.path(), &format!("glitchwright {line}"));
+    let run = "run edited.toml --vector valid --out run --overwrite";
+    let release = || type_in("release run --out release --overwrite");
+    let [check, copy] =
+        ["run", "release/runs/1"].map(|it| folder.path().join(it).join("crosscheck.json"));
+    type_in("crosscheck edited.toml --against qemu --vector valid --sample 1 --out run").exits(0);
+    type_in(run).exits(0);
+    release().exits(0);
+    assert!(copy.exists());
+
+    let agreed = fs::read_to_string(&check).unwrap();
+    let failed = agreed.replace(r#""vouched": true"#, r#""vouched": false"#);
+    fs::write(&check, &failed).unwrap();
+    type_in(run).exits(0);
+    (release().exits(3).says("1 of 1 test incomplete")).says("Run 1 failed its cross-check");
+    fs::write(&check, "{").unwrap();
+    release().exits(2).says("crosscheck.json is damaged");
+
+    fs::write(&check, &failed).unwrap();
+    shell(folder.path(), "echo >> edited.toml").exits(0);
+    type_in(run).exits(0);
+    assert!(!check.exists());
+    fs::write(&check, &failed).unwrap();
+    type_in(run).exits(0);
+    release().exits(0).says("a cross-check of other files");
+    assert!(check.exists() && !copy.exists());
 }

@@ -9,11 +9,12 @@ use std::{
 };
 
 use glitchwright_input::read_regular;
-use glitchwright_results::{Checksum, Evidence, Results};
+use glitchwright_results::{Checksum, Evidence, Header, Results};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     checksum::{self, Summing},
+    crosscheck,
     limits::MAX_STORED_BYTES,
     lock::Lock,
 };
@@ -115,7 +116,7 @@ impl Folder {
         drafts.insert(0, self.draft_json(EVIDENCE, evidence)?);
         // The checkpoint goes next, and some file systems tell of a full disk only now.
         drafts.iter().try_for_each(Draft::sync)?;
-        self.clear()?;
+        self.clear_for(&evidence.header)?;
         drafts.into_iter().try_for_each(Draft::publish)
     }
 
@@ -134,6 +135,19 @@ impl Folder {
             .map(|name| self.0.join(name))
             .filter(|path| path.exists())
             .try_for_each(fs::remove_file)
+    }
+
+    /// As [`Self::clear`]. The earlier run's cross-check goes with it, unless it holds for the next
+    /// run too: making a run again must not rid it of a check that failed.
+    pub fn clear_for(&self, next: &Header) -> io::Result<()> {
+        if let Ok(Some(check)) = crosscheck::stored_in(&self.0)
+            && let Ok(earlier) = self.read_json(EVIDENCE)
+            && crosscheck::is_of(&check, &earlier)
+            && !crosscheck::is_of(&check, next)
+        {
+            fs::remove_file(self.0.join(CROSSCHECK))?;
+        }
+        self.clear()
     }
 
     pub fn draft(&self, name: &str) -> io::Result<Draft> {

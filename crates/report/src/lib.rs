@@ -3,6 +3,7 @@
 pub mod baseline;
 pub mod checkpoint;
 mod checksum;
+mod crosscheck;
 pub mod dashboard;
 mod doubts;
 mod export;

@@ -147,9 +147,10 @@ impl Supervisor for Process<'_> {
         let header = self.provenance.header(self.plan.inputs.clone());
         let mut record = record.clone();
         record.bench.suite.file.clone_from(&self.suite_file);
-        let draft = (self.folder).draft_json(EVIDENCE, &BenchEvidence { header, record })?;
+        let evidence = BenchEvidence { header, record };
+        let draft = self.folder.draft_json(EVIDENCE, &evidence)?;
         if !self.has_stored.replace(true) {
-            self.folder.clear()?;
+            self.folder.clear_for(&evidence.header)?;
         }
         draft.publish()
     }

@@ -9,11 +9,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use glitchwright_results::Tool;
+use glitchwright_results::{Tool, crosscheck::Crosscheck};
 use itertools::Itertools;
 use miette::Diagnostic;
 
 use crate::{
+    crosscheck,
     folder::{self, Folder},
     lock,
     stored::{Stored, StoredError},
@@ -51,24 +52,51 @@ pub enum ReleaseError {
 }
 
 /// The runs of a release, oldest first, each once.
-pub struct Runs(Vec<(PathBuf, Stored)>);
+pub struct Runs(Vec<Source>);
+
+/// A run's folder, as it was found.
+struct Source {
+    path: PathBuf,
+    stored: Stored,
+    check: Option<Crosscheck>,
+    /// The folder has a cross-check of other files.
+    has_foreign_check: bool,
+}
+
+impl Source {
+    fn open(folder: &Path, path: PathBuf) -> Result<Self, ReleaseError> {
+        let stored = Stored::open(folder)?;
+        if let Stored::Campaign(run) = &stored
+            && let Some(name) = Folder::at(&path).first_altered(&run.evidence.campaign.files)
+        {
+            return Err(ReleaseError::Altered(path.join(name)));
+        }
+        let mut check = crosscheck::stored_in(folder)?;
+        let foreign = check.take_if(|it| !crosscheck::is_of(it, stored.header()));
+        Ok(Self {
+            path,
+            stored,
+            check,
+            has_foreign_check: foreign.is_some(),
+        })
+    }
+
+    fn files(&self) -> impl Iterator<Item = &'static str> {
+        let check = self.check.is_some().then_some(folder::CROSSCHECK);
+        let names = folder::FILES.iter().copied().chain(check).sorted();
+        names.filter(|name| self.path.join(name).is_file())
+    }
+}
 
 impl Runs {
     /// A damaged run is an error, since a report without it could hide a failure.
     pub fn open(folders: &[PathBuf]) -> Result<Self, ReleaseError> {
         let real = |folder: &PathBuf| folder.canonicalize().unwrap_or_else(|_| folder.clone());
         let distinct = folders.iter().unique_by(|folder| real(folder));
-        let mut runs: Vec<_> = distinct
-            .map(|folder| Stored::open(folder).map(|run| (real(folder), run)))
+        let mut runs: Vec<Source> = distinct
+            .map(|folder| Source::open(folder, real(folder)))
             .try_collect()?;
-        for (path, run) in &runs {
-            if let Stored::Campaign(run) = run
-                && let Some(name) = Folder::at(path).first_altered(&run.evidence.campaign.files)
-            {
-                return Err(ReleaseError::Altered(path.join(name)));
-            }
-        }
-        runs.sort_by(|a, b| a.1.header().started.cmp(&b.1.header().started));
+        runs.sort_by_key(|run| run.stored.header().started.clone());
         Ok(Self(runs))
     }
 
@@ -76,8 +104,8 @@ impl Runs {
     pub fn check_room(&self, out: &Path) -> Result<(), ReleaseError> {
         let unwritable = |error| ReleaseError::Unwritable(out.to_owned(), error);
         let real = out.canonicalize().map_err(unwritable)?;
-        if let Some((inside, _)) = self.0.iter().find(|(folder, _)| folder.starts_with(&real)) {
-            return Err(ReleaseError::Inside(inside.clone()));
+        if let Some(inside) = self.0.iter().find(|run| run.path.starts_with(&real)) {
+            return Err(ReleaseError::Inside(inside.path.clone()));
         }
         let listed = manifest::listed_in(out);
         let is_own = |name: &String| {
@@ -113,15 +141,14 @@ impl Runs {
 
     fn write(&self, out: &Path, tool: Tool) -> io::Result<(Release, String)> {
         let (mut runs, mut files) = (Vec::new(), Vec::new());
-        for ((path, stored), number) in self.0.iter().zip(1..) {
+        for (source, number) in self.0.iter().zip(1..) {
             let copy = format!("{RUNS}/{number}");
             fs::create_dir_all(out.join(&copy))?;
-            let names = folder::FILES.iter().chain([&folder::CROSSCHECK]).sorted();
-            for name in names.filter(|name| path.join(name).is_file()) {
-                fs::copy(path.join(name), out.join(&copy).join(name))?;
+            for name in source.files() {
+                fs::copy(source.path.join(name), out.join(&copy).join(name))?;
                 files.push(Entry::of(out, format!("{copy}/{name}"))?);
             }
-            runs.push(Run::of(stored, number, copy, path));
+            runs.push(Run::of(source, number, copy));
         }
         let release = Release::of(tool, runs, files.clone());
         Folder::create(out)?.draft_json(DATA, &release)?.publish()?;

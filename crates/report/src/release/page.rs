@@ -63,6 +63,7 @@ pub(super) fn write(release: &Release) -> String {
 fn marks(run: &Run) -> Markup {
     html! {
         @if run.partial.is_some() { span.mark { "partial" } }
+        @if run.crosscheck.as_ref().is_some_and(|it| !it.vouched) { span.mark { "cross-check failed" } }
         @if run.is_virtual { span.mark { "virtual" } }
     }
 }

@@ -1,15 +1,15 @@
 //! `release.json`. Everything in it takes the worst of its results, never the latest.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
 use glitchwright_results::{CiJob, FORMAT, InputFile, Tool};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::manifest::Entry;
+use super::{Source, manifest::Entry};
 use crate::{
     export::{Case, Sheet, Status},
-    stored::{Kind, Stored},
+    stored::Kind,
     words::plural,
 };
 
@@ -49,6 +49,7 @@ pub(super) struct Run {
     pub partial: Option<String>,
     #[serde(rename = "virtual")]
     pub is_virtual: bool,
+    pub crosscheck: Option<Check>,
     pub notes: Vec<String>,
     pub started: String,
     pub host: String,
@@ -58,6 +59,14 @@ pub(super) struct Run {
     pub inputs: Vec<InputFile>,
     #[serde(skip)]
     cases: Vec<Case>,
+    #[serde(skip)]
+    has_foreign_check: bool,
+}
+
+#[derive(Serialize)]
+pub(super) struct Check {
+    pub against: String,
+    pub vouched: bool,
 }
 
 #[derive(Serialize)]
@@ -118,8 +127,18 @@ impl Verdict {
 
 impl Run {
     /// A baseline excuses a finding in CI, and not in a release.
-    pub fn of(stored: &Stored, number: usize, folder: String, origin: &Path) -> Self {
-        let sheet = Sheet::of(stored, None);
+    pub fn of(source: &Source, number: usize, folder: String) -> Self {
+        let (stored, origin) = (&source.stored, &source.path);
+        let mut sheet = Sheet::of(stored, None);
+        // A core that was wrong about one vector is not trusted with the others.
+        if let Some(check) = source.check.as_ref().filter(|check| !check.vouched) {
+            let cases = sheet.cases.iter_mut();
+            for case in cases.filter(|case| case.status == Status::Passed) {
+                case.status = Status::Incomplete;
+                case.category = Some("CROSSCHECK_FAILED");
+                case.message = format!("The cross-check against {} failed.", check.against);
+            }
+        }
         let header = sheet.header;
         let (firmware, _) = stored.firmware_and_setup();
         Self {
@@ -136,6 +155,11 @@ impl Run {
             summary: sheet.verdict,
             partial: stored.partial(),
             is_virtual: stored.is_virtual(),
+            crosscheck: source.check.as_ref().map(|check| Check {
+                against: check.against.clone(),
+                vouched: check.vouched,
+            }),
+            has_foreign_check: source.has_foreign_check,
             notes: sheet.notes,
             started: header.started.clone(),
             host: header.host.clone(),
@@ -251,6 +275,17 @@ fn notes(runs: &[Run], tests: &[Test]) -> Vec<String> {
                 .iter()
                 .map(|why| format!("Run {number} is partial: {why}.")),
         );
+        if let Some(check) = run.crosscheck.as_ref().filter(|check| !check.vouched) {
+            notes.push(format!(
+                "Run {number} failed its cross-check against {}, so none of its tests passes.",
+                check.against
+            ));
+        }
+        if run.has_foreign_check {
+            notes.push(format!(
+                "The folder of run {number} has a cross-check of other files, which is left out."
+            ));
+        }
         if run.is_virtual {
             notes.push(format!(
                 "Run {number} was on a virtual board, which says nothing of hardware."
