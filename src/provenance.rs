@@ -44,13 +44,18 @@ impl Provenance {
             format: FORMAT,
             tool: tool(),
             started: format!("{:.0}", self.started.0),
-            seconds: self.started.1.elapsed().as_millis() as f64 / 1000.0,
+            seconds: total_seconds([self.started.1.elapsed().as_secs_f64()]),
             host: gethostname::gethostname().to_string_lossy().into_owned(),
             inputs,
             git_commit: self.git_commit.clone(),
             ci: ci_job(),
         }
     }
+}
+
+/// To the millisecond.
+pub fn total_seconds(parts: impl IntoIterator<Item = f64>) -> f64 {
+    (parts.into_iter().sum::<f64>() * 1000.0).round() / 1000.0
 }
 
 pub fn tool() -> Tool {

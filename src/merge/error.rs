@@ -25,7 +25,7 @@ pub enum MergeError {
         "{} is a foreign shard, of another run than {}: {}",
         .folder.display(), .first.display(), .differences.join("; ")
     )]
-    #[diagnostic(help("make every shard from the same files, with the same options"))]
+    #[diagnostic(help("make every shard from the same files, with the same options and version"))]
     Foreign {
         folder: PathBuf,
         first: PathBuf,

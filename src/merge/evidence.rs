@@ -1,23 +1,24 @@
 //! The evidence of a merged run.
 
-use glitchwright_results::{Evidence, ShardEvidence};
+use glitchwright_results::{Evidence, Header, ShardEvidence};
 use itertools::Itertools;
 
 use super::Part;
-use crate::provenance::Provenance;
+use crate::provenance::{Provenance, total_seconds};
 
-/// `shards` come by index. The time is that of them all, and the host is the one that merges.
+/// `shards` come by index. The time and the tool are theirs, and the host is the one that merges.
 pub fn merge(shards: &[Part]) -> Evidence {
     let all = || shards.iter().map(|shard| &shard.evidence);
     let mut merged = shards[0].evidence.clone();
-    let inputs = merged.header.inputs;
-    merged.header = Provenance::without_commit().header(inputs);
+    merged.header = Header {
+        tool: merged.header.tool,
+        ..Provenance::without_commit().header(merged.header.inputs)
+    };
 
     let header = &mut merged.header;
     let started = all().map(|shard| &shard.header.started).min();
     header.started = started.cloned().unwrap_or_default();
-    let seconds: f64 = all().map(|shard| shard.header.seconds).sum();
-    header.seconds = (seconds * 1000.0).round() / 1000.0;
+    header.seconds = total_seconds(all().map(|shard| shard.header.seconds));
     header.git_commit = common(all().map(|shard| &shard.header.git_commit));
 
     let sum = &mut merged.campaign;

@@ -47,6 +47,7 @@ impl Merger {
     pub fn open(first: &Path, others: &[PathBuf]) -> Result<Self, MergeError> {
         let (stored, mut listing) = open_shard(first)?;
         let (request, own) = (request_of(&stored), stored.results.shard.unwrap_or(WHOLE));
+        let version = stored.evidence.header.tool.version.clone();
         let mut shards = BTreeMap::from([(own.index, Part::new(first, &stored))]);
         let mut counted = stored.counted();
         let mut sum = results::Sum::new(stored.results).ok_or_else(|| nonsense(first))?;
@@ -54,6 +55,10 @@ impl Merger {
             let (stored, more) = open_shard(folder)?;
             let shard = stored.results.shard.unwrap_or(WHOLE);
             let mut differences = request.differences(&request_of(&stored));
+            let its_version = &stored.evidence.header.tool.version;
+            if *its_version != version {
+                differences.push(format!("Glitchwright {its_version} made it, not {version}"));
+            }
             if shard.count != own.count {
                 differences.push(format!(
                     "it is one of {}, not of {}",

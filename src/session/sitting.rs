@@ -28,6 +28,7 @@ use crate::{
     exit::{Failure, Status},
     interrupt,
     out::OutError,
+    provenance::total_seconds,
 };
 
 const FINDINGS_SHOWN: usize = 5;
@@ -227,7 +228,7 @@ impl<'a> Sitting<'a> {
         let mut evidence = self.session.evidence(searched);
         let header = &mut evidence.header;
         header.started.clone_from(&self.heading.started);
-        header.seconds = ((header.seconds + self.state.seconds) * 1000.0).round() / 1000.0;
+        header.seconds = total_seconds([header.seconds, self.state.seconds]);
         evidence.campaign.resumed = self.state.resumed;
         evidence
     }

@@ -163,6 +163,20 @@ fn shards_from_other_paths_are_at_home_and_all_others_are_refused_by_name() {
         refused("a b c again").says(&format!("{file} is damaged"));
         place.edit(file, |_| whole);
     }
+    let version = format!(r#""version": "{}""#, env!("CARGO_PKG_VERSION"));
+    let age = |shard: &str| {
+        let evidence = format!("{shard}/evidence.json");
+        place.edit(&evidence, |it| {
+            it.replace(&version, r#""version": "0.0.1""#)
+        });
+    };
+    age("again");
+    refused("a b c again").says("Glitchwright 0.0.1 made it");
+    place.shell("mkdir old && cp -r a b c old").exits(0);
+    ["old/a", "old/b", "old/c"].into_iter().for_each(age);
+    place.run("merge old/* again --out aged").exits(1);
+    assert_eq!(place.json("aged/evidence.json")["tool"]["version"], "0.0.1");
+
     (place.run("merge a b c d --out ./d --overwrite").exits(2)).says("is one of the shards");
     (place.run("merge a b c d --out pairs").exits(2)).says("--overwrite");
 

@@ -294,9 +294,7 @@ fn an_unfinished_run_is_kept_from_other_commands_and_other_processes() {
         .run(&resume)
         .exits(2)
         .says("runs.csv is cut short, altered or missing");
-    let newer = r#"{"format":2}"#;
-    let line = format!("{:08x} {newer}\n", crc32fast::hash(newer.as_bytes()));
-    place.edit(&journal, |_| line);
+    place.edit(&journal, |_| journal_line(r#"{"format":2}"#));
     place.run(&resume).exits(2).says("has format 2");
     place.edit(&journal, |_| String::new());
     place
@@ -338,15 +336,28 @@ fn a_killed_repeat_keeps_the_finished_run_and_a_default_folder_is_found_again() 
     place.assert_same("whole", default);
 }
 
-/// Users keep checkpoints, so this one must never be made again.
+/// The stored checkpoint holds the format still, so it must never be made again.
 #[test]
-fn a_checkpoint_of_the_first_format_still_resumes() {
+fn a_checkpoint_of_the_first_format_resumes_unless_another_version_made_it() {
     let place = Place::with("pin-m0-Os", with_every_list);
     let stored = repository("tests/long/checkpoint-1");
     let copy = format!("mkdir out && cp -r '{stored}' out/checkpoint.partial");
     place.start_shell(&copy).end().exits(0);
     let run = "run edited.toml --order 2 --shard 12/40";
     place.run(&format!("{run} --out whole")).exits(1);
-    (place.run(&format!("{run} --out out --resume")).exits(1)).says("resuming  after");
+    let journal = format!("out/{JOURNAL}");
+    let stored = place.read(&journal);
+    let resume_from = |version: &str| {
+        let (heading, entries) = stored.split_once('\n').unwrap();
+        let heading = heading[9..].replace("0.1.0", version);
+        place.edit(&journal, |_| journal_line(&heading) + entries);
+        place.run(&format!("{run} --out out --resume"))
+    };
+    (resume_from("0.0.1").exits(2)).says("Glitchwright 0.0.1 began the run in out");
+    (resume_from(env!("CARGO_PKG_VERSION")).exits(1)).says("resuming  after");
     place.assert_same("whole", "out");
+}
+
+fn journal_line(json: &str) -> String {
+    format!("{:08x} {json}\n", crc32fast::hash(json.as_bytes()))
 }
