@@ -6,7 +6,7 @@ use glitchwright_results::{BuildSource, Cause, Finding, VectorResults};
 use itertools::Itertools;
 use thousands::Separable;
 
-pub const CAVEAT: &str = "A skipped instruction stands in for a physical glitch. A finding is a \
+pub const CAVEAT: &str = "An emulated fault stands in for a physical glitch. A finding is a \
     candidate to try on hardware, and no finding is no proof that the chip is safe.";
 
 /// A number with its thousands separated.
