@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    Behaviour, Cpu, Detour, Devices, Exceptions, Patch, Probe, Setup, Trigger, Unaligned,
+    Behaviour, Cpu, Detour, Devices, Exceptions, Patch, Probe, Register, Setup, Trigger, Unaligned,
     ir::{Size, Slot},
     map::Map,
     outside::{Console, Wired},
@@ -236,12 +236,10 @@ impl Board {
     }
 
     pub(crate) fn general_registers(&self) -> impl Iterator<Item = Slot> + use<> {
-        let numbers = match self.cpu {
-            Cpu::Arm(_) => 0..15,
-            Cpu::RiscV(has) if has.embedded => 1..16,
-            Cpu::RiscV(_) => 1..32,
-        };
-        numbers.map(Slot::register)
+        Register::all(self.cpu).filter_map(|register| match register {
+            Register::General(number) => Some(Slot::register(number.into())),
+            Register::Pc | Register::Xpsr => None,
+        })
     }
 
     #[inline(always)]

@@ -164,7 +164,7 @@ impl Runner<'_> {
     }
 }
 
-pub fn not_restored(target: &Target, attempts: u32, error: &dyn std::fmt::Display) -> Failure {
+fn not_restored(target: &Target, attempts: u32, error: &dyn std::fmt::Display) -> Failure {
     Failure {
         category: Some(Category::Restore),
         message: format!(

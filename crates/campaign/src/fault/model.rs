@@ -163,15 +163,9 @@ impl Model {
     }
 
     /// The machine has arrived at the fault's tick, and the fault fits there.
-    #[inline]
+    // Filling a lane with a skip costs little more than a call would.
+    #[inline(always)]
     pub fn apply(self, machine: &mut Machine<'_>) -> Result<(), End> {
-        match self {
-            Self::Skip(width) => machine.skip(width.into()),
-            _ => self.apply_for_one_tick(machine),
-        }
-    }
-
-    fn apply_for_one_tick(self, machine: &mut Machine<'_>) -> Result<(), End> {
         let of_instruction = |change: Change| change.corruption(machine.instruction_length());
         match self {
             Self::Skip(width) => return machine.skip(width.into()),
