@@ -11,9 +11,7 @@ use crate::{
 };
 
 pub(crate) fn stored_in(folder: &Path) -> Result<Option<Crosscheck>, StoredError> {
-    let path = folder.join(CROSSCHECK);
-    let read = || Document::read(path.clone())?.parse();
-    path.exists().then(read).transpose()
+    Document::optional(folder.join(CROSSCHECK))
 }
 
 /// A check is of one build, and a run can have more.

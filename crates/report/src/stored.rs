@@ -289,6 +289,11 @@ impl Document {
         }
     }
 
+    /// The contents of a file that a run may lack.
+    pub fn optional<T: DeserializeOwned>(path: PathBuf) -> Result<Option<T>, StoredError> {
+        path.exists().then(|| Self::read(path)?.parse()).transpose()
+    }
+
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, StoredError> {
         serde_json::from_slice(&self.bytes)
             .map_err(|error| StoredError::Damaged(self.path.clone(), error))

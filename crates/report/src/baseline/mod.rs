@@ -116,10 +116,7 @@ fn changed_setup<'a>(old: &Stored, now: &'a Stored) -> Option<&'a str> {
 
 /// The comparison that is stored with a run, if there is one.
 pub(crate) fn stored_in(folder: &Path) -> Result<Option<Comparison>, StoredError> {
-    let path = folder.join(BASELINE);
-    path.exists()
-        .then(|| Document::read(path)?.parse())
-        .transpose()
+    Document::optional(folder.join(BASELINE))
 }
 
 /// Such as `1 new, 0 mended, 12 unchanged`.

@@ -281,6 +281,9 @@ fn notes(runs: &[Run], tests: &[Test]) -> Vec<String> {
                 check.against
             ));
         }
+        if run.kind == Kind::Campaign && run.verdict == Verdict::Passed {
+            notes.extend(run.notes.iter().map(|note| format!("Run {number}: {note}")));
+        }
         if run.has_foreign_check {
             notes.push(format!(
                 "The folder of run {number} has a cross-check of other files, which is left out."
