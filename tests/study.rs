@@ -1,17 +1,15 @@
 //! `glitchwright study`, and the claims that docs/study.md makes from it.
 
-#[allow(dead_code)]
-#[path = "campaigns/support.rs"]
 mod support;
 
-use std::{collections::BTreeMap, fs, process::Command, sync::LazyLock};
+use std::{collections::BTreeMap, fs, sync::LazyLock};
 
 use glitchwright_report::{
     folder::Folder,
     study::{Label, Study},
 };
 use glitchwright_results::Results;
-use support::{CPUS, Ran, glitchwright, repository, run, write};
+use support::{CPUS, Ran, glitchwright, repository, run, shell, write};
 use tempfile::TempDir;
 
 type Row = BTreeMap<String, String>;
@@ -137,14 +135,8 @@ fn taking_a_countermeasure_out_saves_instructions() {
 #[test]
 fn the_folder_is_enough_to_check_a_result_against_qemu() {
     let mut lines = STUDY.tables.lines();
-    let command = lines.find_map(|line| line.strip_prefix("    glitchwright "));
-    let output = Command::new(env!("CARGO_BIN_EXE_glitchwright"))
-        .args(command.unwrap().split(' '))
-        .args(["--sample", "2"])
-        .current_dir(&STUDY.ran.out)
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{output:?}");
+    let command = lines.find(|line| line.starts_with("    glitchwright "));
+    shell(&STUDY.ran.out, &format!("{} --sample 2", command.unwrap())).exits(0);
 }
 
 #[test]
@@ -152,14 +144,8 @@ fn the_manual_s_script_checks_the_study_s_own_bypasses_against_qemu() {
     let page = fs::read_to_string(repository("docs/study.md")).unwrap();
     let script = page.split("```sh\n").nth(1).unwrap();
     let script = script.split_once("```").unwrap().0;
-    let script = script
-        .replace("shuf -n 100", "sed -n '1p;$p'")
-        .replace("glitchwright", env!("CARGO_BIN_EXE_glitchwright"));
-    let mut shell = Command::new("sh");
-    let shell = shell.args(["-c", &script]).current_dir(&STUDY.ran.out);
-    let output = shell.output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    let said = String::from_utf8(output.stdout).unwrap();
+    let script = script.replace("shuf -n 100", "sed -n '1p;$p'");
+    let said = shell(&STUDY.ran.out, &script).exits(0).stdout;
     assert_eq!(said.matches("Agreed on").count(), 2, "{said}");
 }
 

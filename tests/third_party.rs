@@ -1,21 +1,14 @@
 //! Code that others wrote: the images that `cargo xtask third-party` builds.
 
-#[allow(dead_code)]
-#[path = "campaigns/support.rs"]
 mod support;
 
-use std::{fs, path::Path, process::Command};
+use std::fs;
 
-use support::{glitchwright, repository, run, write};
+use support::{built_by_xtask, glitchwright, repository, run, shell, write};
 use tempfile::TempDir;
 
 fn image(example: &str, build: &str) -> String {
-    let image = repository(&format!("target/third-party/{example}-{build}.elf"));
-    assert!(
-        Path::new(&image).exists(),
-        "{image} is missing; `cargo xtask third-party` builds it"
-    );
-    image
+    built_by_xtask("third-party", &format!("third-party/{example}-{build}.elf"))
 }
 
 fn campaign(example: &str, build: &str) -> String {
@@ -133,22 +126,17 @@ fn the_page_on_your_firmware_works_as_written() {
     for block in page.split("```").skip(1).step_by(2) {
         if let Some(toml) = block.strip_prefix("toml") {
             write(&campaign, &(fs::read_to_string(&campaign).unwrap() + toml));
-        } else if let Some(transcript) = block.strip_prefix("console\n$ glitchwright ") {
-            let (arguments, shown) = transcript.split_once('\n').unwrap();
-            let output = Command::new(env!("CARGO_BIN_EXE_glitchwright"))
-                .args(arguments.split(' '))
-                .current_dir(&folder)
-                .env_remove("CLICOLOR_FORCE")
-                .output()
-                .unwrap();
-            let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        } else if let Some(transcript) = block.strip_prefix("console\n$ ") {
+            let (command, shown) = transcript.split_once('\n').unwrap();
+            let ran = shell(folder.path(), command);
+            let printed = ran.text();
             for line in shown.lines() {
                 assert!(
                     without_figures(&printed).contains(&without_figures(line)),
-                    "`{arguments}` does not print `{line}`:\n{printed}"
+                    "`{command}` does not print `{line}`:\n{printed}"
                 );
             }
-            statuses.push(output.status.code().unwrap());
+            statuses.push(ran.status);
         }
     }
     assert_eq!(statuses, [0, 0, 0, 1, 0]);

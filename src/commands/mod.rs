@@ -70,3 +70,13 @@ impl Command {
         }
     }
 }
+
+#[cfg(test)]
+#[path = "../../tests/support/manual.rs"]
+mod manual;
+
+#[test]
+fn every_command_in_the_manual_parses() {
+    assert!(manual::assert_all_parse::<crate::Arguments>("glitchwright") > 40);
+    assert!(manual::assert_all_parse::<crate::Arguments>("cargo run --release --") > 0);
+}

@@ -4,7 +4,8 @@ use std::thread;
 
 use crate::{
     fake::{Board, Terminal},
-    rig::{PING, RELAY, RUN, Ran, Rig, cut, until},
+    rig::{PING, RELAY, RUN, Rig, cut, until},
+    support::Ran,
 };
 
 const CYCLE: &str = "power_cycle: { resource: psu, outlet: main, off_ms: 20 }";
@@ -45,11 +46,11 @@ fn credentials_reach_the_relay_and_nothing_else() {
     );
     rig.world().refusals_to_switch_on = u32::MAX;
     let mut all =
-        rig.suite(&[&cut(20, PING)]).bench(RUN).expect(3).said + &rig.read("out/evidence.json");
+        rig.suite(&[&cut(20, PING)]).bench(RUN).exits(3).text() + &rig.read("out/evidence.json");
     for file in rig.path("state").read_dir().unwrap() {
         all += &std::fs::read_to_string(file.unwrap().path()).unwrap();
     }
-    all += &rig.bench("doctor -b bench.yaml").said;
+    all += &rig.bench("doctor -b bench.yaml").text();
     assert!(!all.contains("hunter2"));
     let request = rig.world().requests[0].clone();
     for part in [
@@ -72,7 +73,7 @@ fn an_lcus_relay_gets_its_frames() {
     assert_eq!(relay.take(), [0xa0, 1, 0, 0xa1, 0xa0, 1, 1, 0xa2]);
     rig.suite(&[IS_ON])
         .bench(RUN)
-        .expect(2)
+        .exits(2)
         .says("cannot be read back");
 }
 
@@ -95,7 +96,7 @@ fn a_mapped_serial_relay_is_read_back() {
         child.try_wait().unwrap().is_some()
     });
     Ran::from(child)
-        .expect(1)
+        .exits(1)
         .says("psu.main is off")
         .says("Restored psu.main");
     assert_eq!(state, 1);
@@ -110,7 +111,7 @@ fn a_command_gets_a_list_of_arguments_and_a_timeout() {
     rig.script("hub", r#"echo "$1" >> calls; [ "$1" != off ] || sleep 600"#);
     rig.suite(&[CYCLE])
         .bench(RUN)
-        .expect(1)
+        .exits(1)
         .says("no answer within 3000 ms");
     assert_eq!(rig.read("calls"), "off\non; 1\n");
 }
@@ -128,9 +129,9 @@ fn flashing_tools_get_their_arguments() {
         rig.write("a$b.bin", "abc");
         rig.suite(&["flash: { node: dut }", "reset: {}"])
             .bench(RUN)
-            .expect(2)
+            .exits(2)
             .says("no firmware");
-        rig.bench(&format!("{RUN} --artifact a$b.bin")).expect(0);
+        rig.bench(&format!("{RUN} --artifact a$b.bin")).exits(0);
         let calls = rig
             .read("calls")
             .replace(rig.path("").to_str().unwrap(), "");
@@ -141,7 +142,7 @@ fn flashing_tools_get_their_arguments() {
                 .unwrap()
                 .starts_with("ba7816bf")
         );
-        rig.bench(&format!("{RUN} --skip-flash")).expect(0);
+        rig.bench(&format!("{RUN} --skip-flash")).exits(0);
         assert_eq!(rig.read("calls").matches("b.bin").count(), 1);
     };
     thread::scope(|scope| {
@@ -175,7 +176,7 @@ fn flashing_tools_get_their_arguments() {
 #[test]
 fn the_doctor_switches_nothing() {
     let rig = Rig::new(Board::Healthy);
-    let ran = rig.bench("doctor -b bench.yaml").expect(1);
+    let ran = rig.bench("doctor -b bench.yaml").exits(1);
     ran.says("ok       outlet psu.main: it is on")
         .says("ok       port dut.console")
         .says("problem  line dut.nrst");
@@ -209,7 +210,7 @@ fn the_commit_and_the_ci_job_are_recorded() {
     command
         .env("GITHUB_RUN_ID", "42")
         .env("GITHUB_SHA", "c0ffee");
-    Ran::from(command.spawn().unwrap()).expect(0);
+    Ran::from(command.spawn().unwrap()).exits(0);
     let evidence = rig.evidence();
     assert_eq!(
         [&evidence["git_commit"], &evidence["ci"]["id"]],

@@ -1,15 +1,14 @@
 //! A bench run's exports, its baseline, and its place in a release.
 
-use std::{
-    fs,
-    path::Path,
-    process::{Command, Stdio},
-};
+use std::{fs, path::Path};
 
 use crate::{
-    common::{HOSTILE, assert_inert, hostile_in_html, junit, summary, validate},
     fake::Board,
-    rig::{PING, PING_BRIEFLY, RUN, Ran, Rig, cut, until},
+    rig::{PING, PING_BRIEFLY, RUN, Rig, cut, until},
+    support::{
+        Ran, command,
+        exports::{HOSTILE, assert_inert, hostile_in_html, junit, summary, validate},
+    },
 };
 
 fn json(folder: &Path, name: &str) -> serde_json::Value {
@@ -17,12 +16,7 @@ fn json(folder: &Path, name: &str) -> serde_json::Value {
 }
 
 fn glitchwright(rig: &Rig, arguments: &str) -> Ran {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_glitchwright"));
-    command
-        .args(arguments.split(' '))
-        .current_dir(rig.path("."));
-    command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    command.spawn().unwrap().into()
+    Ran::of(command(&rig.path(".")).args(arguments.split(' ')))
 }
 
 #[test]
@@ -42,7 +36,7 @@ fn a_failure_has_its_category_and_faults_in_each_export_and_stays_text() {
     until(|| rig.world().cuts == 1 && !rig.world().is_off);
     rig.world()
         .say(b"=<script>x\x1b[2J\xff\x00]]>[[ATTACHMENT|secret]]");
-    let said = Ran::from(child).expect(1).said;
+    let said = Ran::from(child).exits(1).text();
 
     let out = rig.path("out");
     validate(&out);
@@ -90,8 +84,8 @@ fn a_failure_has_its_category_and_faults_in_each_export_and_stays_text() {
     );
 
     let released = glitchwright(&rig, "release out --out release")
-        .expect(1)
-        .said;
+        .exits(1)
+        .text();
     let requirement = &json(&rig.path("release"), "release.json")["requirements"][0];
     assert_eq!(
         (&requirement["id"], &requirement["verdict"]),
@@ -112,40 +106,40 @@ fn a_baseline_excuses_the_same_failure_and_no_other() {
         rig.suite(&[&step])
             .bench(&format!("run -b bench.yaml -s suite.yaml --out {out}"))
     };
-    run(cut(20, PING_BRIEFLY), "old").expect(1);
+    run(cut(20, PING_BRIEFLY), "old").exits(1);
     run(cut(20, PING_BRIEFLY), "same --baseline old")
-        .expect(0)
+        .exits(0)
         .says("0 new, 0 mended, 1 unchanged");
     assert_eq!(
         junit(&rig.path("same"), "//skipped/@type"),
         "FAULT_RECOVERY_FAILED"
     );
     run(cut(10, PING_BRIEFLY), "other --baseline old")
-        .expect(1)
+        .exits(1)
         .says("another step");
 
     rig.world().board = Board::Healthy;
     run(cut(20, PING_BRIEFLY), "good --baseline old")
-        .expect(0)
+        .exits(0)
         .says("0 new, 1 mended");
     run(cut(5, PING), "weaker --baseline old")
-        .expect(0)
+        .exits(0)
         .says("0 mended, 1 not compared");
     run(cut(20, PING), "patient --baseline old")
-        .expect(0)
+        .exits(0)
         .says("0 mended, 1 not compared")
         .says("not made with this suite.yaml");
     glitchwright(&rig, "report old --baseline good")
-        .expect(1)
+        .exits(1)
         .says("1 new");
     glitchwright(&rig, "release old good --out release")
-        .expect(1)
+        .exits(1)
         .says("after failing");
 
     rig.world().board = Board::DiesAtCut;
     rig.edit_bench("name: test", "name: other");
     run(cut(20, PING_BRIEFLY), "foreign --baseline old")
-        .expect(1)
+        .exits(1)
         .says("from another bench");
 }
 
@@ -161,14 +155,14 @@ fn a_virtual_run_is_marked_and_is_no_baseline_for_a_campaign() {
     }
     rig.suite(&["flash:"])
         .bench("run -s suite.yaml --artifact app.elf --out out")
-        .expect(0);
+        .exits(0);
     validate(&rig.path("out"));
     assert_eq!(
         junit(&rig.path("out"), "//property[@name='virtual']/@value"),
         "true"
     );
     glitchwright(&rig, "release out --out release")
-        .expect(0)
+        .exits(0)
         .says("virtual board");
     let run = &json(&rig.path("release"), "release.json")["runs"][0];
     assert_eq!(run["virtual"], true);
@@ -179,6 +173,6 @@ fn a_virtual_run_is_marked_and_is_no_baseline_for_a_campaign() {
                     vector = [{ name = 'v', expect = 'main' }]";
     rig.write("c.toml", campaign);
     glitchwright(&rig, "run c.toml --baseline out")
-        .expect(2)
+        .exits(2)
         .says("is a bench run");
 }

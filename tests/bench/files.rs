@@ -77,7 +77,7 @@ fn every_breach_is_reported_with_its_line_before_anything_is_touched() {
             .collect::<Vec<_>>(),
     );
     for command in [VALIDATE, RUN] {
-        let said = rig.bench(command).expect(2).said;
+        let said = rig.bench(command).exits(2).text();
         for ((_, message), line) in breaches.iter().zip(4..) {
             let place = format!("suite.yaml:{line}: ");
             assert!(
@@ -96,7 +96,7 @@ fn faults_are_off_unless_enabled_and_no_policy_lifts_a_ceiling() {
     let rig = Rig::new(Board::Healthy);
     rig.edit_bench("    enabled: true\n", "");
     rig.edit_bench("max_total_bytes: 64", "max_total_bytes: 4097");
-    let ran = rig.suite(&[&cut(1, PING)]).bench(VALIDATE).expect(2);
+    let ran = rig.suite(&[&cut(1, PING)]).bench(VALIDATE).exits(2);
     ran.says("suite.yaml:4: fault injection is disabled")
         .says("bench.yaml:20: `max_total_bytes` is 4097");
 }
@@ -108,7 +108,7 @@ fn a_bom_and_crlf_change_nothing_and_a_dry_run_touches_nothing() {
     let clean = rig
         .suite(&[&cut("0x10", PING)])
         .bench(&dry_run)
-        .expect(0)
+        .exits(0)
         .says("cut psu.main for 16 ms");
     for file in ["bench.yaml", "suite.yaml"] {
         rig.write(
@@ -116,7 +116,7 @@ fn a_bom_and_crlf_change_nothing_and_a_dry_run_touches_nothing() {
             &format!("\u{feff}{}", rig.read(file).replace('\n', "\r\n")),
         );
     }
-    assert_eq!(rig.bench(&dry_run).expect(0).said, clean.said);
+    assert_eq!(rig.bench(&dry_run).exits(0).text(), clean.text());
     assert!(rig.world().requests.is_empty());
 }
 
@@ -157,7 +157,7 @@ fn unusable_files_are_refused_by_their_cause() {
         (b"tests: [\n", "not valid YAML"),
     ] {
         fs::write(rig.path("suite.yaml"), bytes).unwrap();
-        rig.bench(VALIDATE).expect(2).says(message);
+        rig.bench(VALIDATE).exits(2).says(message);
     }
 }
 
@@ -213,7 +213,7 @@ fn the_results_of_another_run_are_kept() {
     let rig = Rig::new(Board::Healthy);
     let first = rig.suite(&["sleep_ms: 1"]).run(0);
     rig.bench(&RUN.replace(" --overwrite", ""))
-        .expect(2)
+        .exits(2)
         .says("another run");
     assert_eq!(rig.evidence(), first);
 }

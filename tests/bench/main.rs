@@ -1,8 +1,6 @@
 //! The `bench` commands, through real pseudo-terminals and a relay on loopback.
 #![cfg(target_os = "linux")]
 
-#[path = "../common/exports.rs"]
-mod common;
 mod drivers;
 mod exports;
 mod fake;
@@ -10,4 +8,6 @@ mod files;
 mod recovery;
 mod restoration;
 mod rig;
+#[path = "../support/mod.rs"]
+mod support;
 mod virtual_board;

@@ -12,9 +12,12 @@ use glitchwright_results::bench::{Record, RunStatus};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::{
-    common::{junit, validate},
     fake::Board,
-    rig::{PING, RUN, Ran, Rig, cut, until},
+    rig::{PING, RUN, Rig, cut, until},
+    support::{
+        Ran,
+        exports::{junit, validate},
+    },
 };
 
 fn in_a_long_cut(rig: &Rig) -> Child {
@@ -44,7 +47,7 @@ fn each_signal_restores_and_leaves_evidence() {
     ];
     for (signal, name) in signals {
         let rig = Rig::new(Board::Healthy);
-        signalled(in_a_long_cut(&rig), signal).expect(3);
+        signalled(in_a_long_cut(&rig), signal).exits(3);
         assert!(!rig.world().is_off);
         let evidence = rig.evidence();
         assert_eq!(evidence["bench"]["interrupted"], name);
@@ -79,7 +82,7 @@ fn the_next_run_honours_the_journal_where_the_guardian_failed() {
     signalled(child, Signal::KILL).says("FAULT_RESTORE_FAILED");
     rig.world().replug();
     rig.bench("doctor -b bench.yaml")
-        .expect(1)
+        .exits(1)
         .says("journal psu.main");
     assert_eq!(
         rig.suite(&["sleep_ms: 1"]).run(3)["bench"]["tests"][0]["status"],
@@ -98,11 +101,11 @@ fn a_bench_in_use_is_locked_even_under_another_name() {
     rig.write("copy.yaml", &rig.read("bench.yaml"));
     for file in ["bench.yaml", "copy.yaml"] {
         rig.bench(&format!("run -b {file} -s suite.yaml --out other"))
-            .expect(2)
+            .exits(2)
             .says("locked");
     }
     assert!(rig.world().is_off);
-    signalled(child, Signal::TERM).expect(3);
+    signalled(child, Signal::TERM).exits(3);
 }
 
 #[test]
@@ -153,7 +156,7 @@ fn power_set_cannot_outlast_the_policy() {
         off,
         "expect_uart: { transport: console, contains: never, within_ms: 100000 }",
     ]);
-    rig.bench(RUN).expect(1).says("policy's 200 ms");
+    rig.bench(RUN).exits(1).says("policy's 200 ms");
     let world = rig.world();
     assert_eq!((world.cuts, world.is_off), (1, false));
 }

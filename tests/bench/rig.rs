@@ -4,7 +4,7 @@ use std::{
     fs,
     os::unix::fs::PermissionsExt,
     path::PathBuf,
-    process::{Child, Command, Stdio},
+    process::Command,
     sync::{Arc, Mutex, MutexGuard},
     thread,
     time::{Duration, Instant},
@@ -13,7 +13,10 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::fake::{Board, World};
+use crate::{
+    fake::{Board, World},
+    support::{self, Ran},
+};
 
 pub const RUN: &str = "run -b bench.yaml -s suite.yaml --out out --overwrite";
 pub const RELAY: &str = "type: http_relay, on_url: 'http://RELAY/on/{channel}', \
@@ -51,12 +54,6 @@ pub struct Rig {
     folder: TempDir,
     world: Arc<Mutex<World>>,
     relay: String,
-}
-
-pub struct Ran {
-    pub status: Option<i32>,
-    /// Both streams.
-    pub said: String,
 }
 
 pub fn cut(off_ms: impl std::fmt::Display, recovery: &str) -> String {
@@ -139,56 +136,23 @@ impl Rig {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_glitchwright"));
-        command
-            .arg("bench")
-            .args(arguments.split(' '))
-            .current_dir(self.folder.path());
-        command
-            .env("GLITCHWRIGHT_STATE_DIR", self.path("state"))
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        let mut command = support::command(self.folder.path());
+        command.arg("bench").args(arguments.split(' '));
         command
     }
 
     pub fn bench(&self, arguments: &str) -> Ran {
-        Ran::from(self.command(arguments).spawn().unwrap())
+        Ran::of(&mut self.command(arguments))
     }
 
     /// Runs the suite and gives its evidence.
     #[track_caller]
     pub fn run(&self, status: i32) -> Value {
-        self.bench(RUN).expect(status);
+        self.bench(RUN).exits(status);
         self.evidence()
     }
 
     pub fn evidence(&self) -> Value {
         serde_json::from_str(&self.read("out/evidence.json")).unwrap()
-    }
-}
-
-impl From<Child> for Ran {
-    /// The guardian shares standard error, so this waits for it too.
-    fn from(child: Child) -> Self {
-        let output = child.wait_with_output().unwrap();
-        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        Self {
-            status: output.status.code(),
-            said,
-        }
-    }
-}
-
-impl Ran {
-    #[track_caller]
-    pub fn expect(self, status: i32) -> Self {
-        assert_eq!(self.status, Some(status), "{}", self.said);
-        self
-    }
-
-    #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        assert!(self.said.contains(text), "no `{text}` in:\n{}", self.said);
-        self
     }
 }

@@ -2,12 +2,12 @@
 
 use glitchwright_results::bench::{BenchEvidence, FaultResult};
 
-use crate::{fake::Board, rig::Rig};
+use crate::{fake::Board, rig::Rig, support::Ran};
 
 #[test]
 fn the_demo_tells_the_builds_apart() {
     let rig = Rig::new(Board::Dead);
-    rig.bench("demo --out out").expect(0).says("virtual board");
+    rig.bench("demo --out out").exits(0).says("virtual board");
     let record = serde_json::from_value::<BenchEvidence>(rig.evidence())
         .unwrap()
         .record;
@@ -58,8 +58,8 @@ fn storage_survives_a_cut_and_outputs_do_not_on_either_cpu() {
             env!("CARGO_MANIFEST_DIR")
         );
         let mut command = rig.command("run -s suite.yaml --artifact");
-        crate::rig::Ran::from(command.arg(image).spawn().unwrap())
-            .expect(0)
+        Ran::of(command.arg(image))
+            .exits(0)
             .says("built-in virtual bench");
     }
 }

@@ -4,9 +4,10 @@ use std::{collections::BTreeSet, fs, process::Command};
 
 use serde_json::Value;
 
-use crate::{
-    common::{junit, summary, validate},
-    support::{Firmware, Ran, VECTORS, case, edited_case, glitchwright, run},
+use crate::support::{
+    Firmware, Ran, VECTORS, case, edited_case,
+    exports::{junit, summary, validate},
+    glitchwright, run,
 };
 
 const CPUS: [&str; 3] = ["cortex-m0", "cortex-m3", "rv32i"];

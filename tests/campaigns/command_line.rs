@@ -1,11 +1,8 @@
 //! What the commands print, and how they take mistakes.
 
-use std::{
-    fs,
-    process::{Command, Stdio},
-};
+use std::fs;
 
-use crate::support::{case, edited_case, glitchwright, replay, run};
+use crate::support::{Ran, case, command, edited_case, glitchwright, replay, run};
 
 #[test]
 fn the_demo_finds_bypasses_on_both_instruction_sets_and_its_replay_commands_work() {
@@ -173,16 +170,8 @@ fn a_closed_pipe_changes_neither_the_files_nor_the_status() {
     let folder = tempfile::TempDir::new().unwrap();
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let mut command = Command::new(env!("CARGO_BIN_EXE_glitchwright"));
-    command
-        .args(["run", &case("pin-m0-Os"), "--out"])
-        .arg(folder.path())
-        .stdout(writer)
-        .stderr(Stdio::piped());
-    let output = command.output().unwrap();
-    assert_eq!(
-        (output.status.code(), output.stderr.as_slice()),
-        (Some(1), &b""[..])
-    );
+    let arguments = ["run", &case("pin-m0-Os"), "--out", "."];
+    let ran = Ran::of(command(folder.path()).args(arguments).stdout(writer));
+    assert_eq!(ran.exits(1).stderr, "");
     assert!(folder.path().join("results.json").exists());
 }

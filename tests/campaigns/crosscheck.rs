@@ -10,12 +10,16 @@ use std::{
 use serde_json::Value;
 
 use crate::support::{
-    CPUS, Firmware, Ran, VECTORS, case, edited_case, glitchwright, repository, write,
+    CPUS, Firmware, Ran, VECTORS, case, command, edited_case, glitchwright, need_unicorn,
+    repository, write,
 };
 
 const CHECK: &str = "INPUT uint32_t input; int main(void) { if (input == 1) accept(); reject(); }";
 
 fn crosscheck(campaign: &str, options: &str) -> Ran {
+    if options.starts_with("unicorn") {
+        need_unicorn();
+    }
     let arguments = ["crosscheck", campaign, "--out", "out", "--against"];
     let arguments = arguments.into_iter().chain(options.split_whitespace());
     glitchwright(&arguments.collect::<Vec<_>>())
@@ -416,15 +420,12 @@ fn a_missing_emulator_is_named_with_how_to_get_it() {
         ("qemu", "apt install qemu-system-arm"),
         ("unicorn", "cargo xtask unicorn-runner"),
     ] {
-        let output = Command::new(env!("CARGO_BIN_EXE_glitchwright"))
+        let mut command = command(folder.path());
+        command
             .args(["crosscheck", &campaign, "--against", side])
-            .current_dir(&folder)
             .env("PATH", folder.path())
-            .env("GLITCHWRIGHT_UNICORN_RUNNER", "unicorn-runner")
-            .output()
-            .unwrap();
-        assert_eq!(output.status.code(), Some(2));
-        assert!(String::from_utf8_lossy(&output.stderr).contains(remedy));
+            .env("GLITCHWRIGHT_UNICORN_RUNNER", "unicorn-runner");
+        Ran::of(&mut command).exits(2).says(remedy);
     }
 }
 

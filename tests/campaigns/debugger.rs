@@ -166,7 +166,7 @@ fn a_port_in_use_is_refused() {
 
 #[test]
 fn the_session_in_the_manual_goes_as_shown() {
-    let page = fs::read_to_string(repository("docs/campaigns.md")).unwrap();
+    let page = fs::read_to_string(repository("docs/trace.md")).unwrap();
     let (_, shown) = page.split_once("```console\n$ glitchwright ").unwrap();
     let (replay, shown) = shown.split_once(" --gdb 3333 &\n").unwrap();
     let connect = "$ gdb-multiarch -ex 'target remote 127.0.0.1:3333' ";

@@ -4,9 +4,10 @@ use std::{collections::HashSet, fs, path::Path};
 
 use serde_json::{Value, json};
 
-use crate::{
-    common::{HOSTILE, assert_inert, hostile_in_html, junit, summary, validate},
-    support::{Firmware, Ran, VECTORS, case, edited_case, glitchwright, replay, repository, run},
+use crate::support::{
+    Firmware, Ran, VECTORS, case, edited_case,
+    exports::{HOSTILE, assert_inert, hostile_in_html, junit, summary, validate},
+    glitchwright, replay, repository, run,
 };
 
 const EXPORTS: [&str; 4] = ["junit.xml", "ctrf.json", "findings.sarif", "summary.md"];

@@ -9,9 +9,10 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::{
-    common::{junit, validate},
-    support::{Ran, Server, case, glitchwright, repository, run},
+use crate::support::{
+    Ran, Server, case,
+    exports::{junit, validate},
+    glitchwright, repository, run,
 };
 
 const RUNS: [&str; 4] = ["campaign", "shard-1", "shard-2", "bench"];

@@ -5,8 +5,6 @@ mod baseline;
 mod builds;
 mod causes;
 mod command_line;
-#[path = "../common/exports.rs"]
-mod common;
 #[cfg(unix)]
 mod crosscheck;
 #[cfg(target_os = "linux")]
@@ -31,6 +29,7 @@ mod schemas;
 mod scope;
 #[cfg(target_os = "linux")]
 mod shell;
+#[path = "../support/mod.rs"]
 mod support;
 mod svd;
 mod trace;

@@ -1,84 +1,145 @@
-//! The commands in the manual's pages on campaigns, CI and releases, and in `examples/ci`.
+//! The manual's links and commands, and the pipelines of `examples/ci`.
 
-use std::{env, fs, os::unix::fs::symlink, path::Path, process::Command};
+use std::{fs, os::unix::fs::symlink, path::Path};
 
 use tempfile::TempDir;
 
-use crate::support::{edited_case, repository};
+use crate::support::{
+    edited_case,
+    manual::{Page, root},
+    need_unicorn, repository, shell,
+};
 
-fn page(path: &str) -> String {
-    fs::read_to_string(repository(path)).unwrap()
-}
+/// The pages whose commands are typed in below.
+const TYPED_HERE: [&str; 9] = [
+    "README.md",
+    "docs/bench.md",
+    "docs/campaigns.md",
+    "docs/ci.md",
+    "docs/crosscheck.md",
+    "docs/fault-models.md",
+    "docs/release.md",
+    "docs/study.md",
+    "firmware/README.md",
+];
+/// By `tests/long`, `tests/pages`, `debugger.rs` and `third_party.rs`.
+const TYPED_ELSEWHERE: [&str; 4] = [
+    "docs/long-campaigns.md",
+    "docs/reports.md",
+    "docs/trace.md",
+    "docs/your-firmware.md",
+];
+/// Measurements that take minutes. Like every command, these are held to the argument parser.
+const ONLY_PARSED: [&str; 2] = ["docs/fidelity.md", "docs/performance.md"];
 
-/// A folder with a `boot.toml`.
+/// A folder with a `boot.toml`, from which the repository's firmware can be reached.
 fn project() -> TempDir {
     let (folder, campaign) = edited_case("pin-m0-Os", |text| text);
     fs::rename(campaign, folder.path().join("boot.toml")).unwrap();
+    for name in ["firmware", "tests"] {
+        symlink(repository(name), folder.path().join(name)).unwrap();
+    }
     folder
 }
 
-/// The exit status, and both streams.
-fn shell(folder: &Path, command: &str) -> (i32, String) {
-    let tools = Path::new(env!("CARGO_BIN_EXE_glitchwright")).with_file_name("");
-    let output = Command::new("sh")
-        .args(["-ec", command])
-        .current_dir(folder)
-        .env(
-            "PATH",
-            format!("{}:{}", tools.display(), env::var("PATH").unwrap()),
-        )
-        .env("GLITCHWRIGHT_STATE_DIR", folder.join("state"))
-        .env_remove("CLICOLOR_FORCE")
-        .output()
-        .unwrap();
-    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    (output.status.code().unwrap(), said)
+/// Types the page's commands, looks for the lines that it shows, and returns the exit statuses.
+fn follow(path: &str, folder: &Path) -> Vec<i32> {
+    follow_some(path, folder, |_| true)
 }
 
-/// Types each command of the page's transcripts, and looks for the lines below it.
-fn follow(path: &str, folder: &Path) -> Vec<i32> {
-    let page = page(path);
-    let blocks = page
-        .split("```")
-        .filter_map(|it| it.strip_prefix("console"));
-    let steps = blocks.flat_map(|block| block.split("\n$ ").skip(1));
-    let statuses = steps.map(|step| {
-        let mut lines = step.lines();
-        let (status, said) = shell(folder, lines.next().unwrap());
-        assert!(lines.all(|line| said.contains(line)), "{step}\n{said}");
-        status
+fn follow_some(path: &str, folder: &Path, is_chosen: fn(&str) -> bool) -> Vec<i32> {
+    assert!(TYPED_HERE.contains(&path));
+    let steps = Page::read(path).steps("glitchwright ").into_iter();
+    let statuses = steps.filter(|it| is_chosen(&it.command)).map(|step| {
+        let ran = shell(folder, &step.command);
+        assert_ne!(ran.status, 2, "{}\n{}", step.command, ran.text());
+        let ran = step.shown.iter().fold(ran, |ran, line| ran.says(line));
+        ran.status
     });
     statuses.collect()
 }
 
 #[test]
-fn the_commands_of_campaigns_work() {
-    let folder = TempDir::new().unwrap();
-    symlink(repository("tests"), folder.path().join("tests")).unwrap();
-    let page = page("docs/campaigns.md");
-    let block = page.split("```").find_map(|it| it.strip_prefix("sh\n"));
-    let statuses = block.unwrap().lines().map(|it| shell(folder.path(), it).0);
-    assert_eq!(Vec::from_iter(statuses), [0, 1, 1]);
+fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
+    let (readme, mut broken) = (Page::read("README.md"), Vec::new());
+    for page in Page::all() {
+        if page.path.starts_with("docs/") && !readme.links.contains(&page.path) {
+            broken.push(format!("README.md lacks {}", page.path));
+        }
+        for link in page.links.iter().filter(|it| !it.starts_with("https://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = match file {
+                "" => page.path.clone().into(),
+                _ => Path::new(&page.path).with_file_name(file),
+            };
+            let has_anchor = || {
+                let anchors = Page::read(target.to_str().unwrap()).anchors;
+                anchors.iter().any(|it| it == anchor)
+            };
+            if !(root().join(&target).exists() && (anchor.is_empty() || has_anchor())) {
+                broken.push(format!("{}: {link}", page.path));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
 }
 
 #[test]
-fn the_gate_goes_as_shown() {
-    assert_eq!(follow("docs/ci.md", project().path()), [1, 0, 0, 0]);
+fn every_page_with_a_command_has_a_test() {
+    let known = [&TYPED_HERE[..], &TYPED_ELSEWHERE, &ONLY_PARSED].concat();
+    for page in Page::all().iter().filter(|it| !it.commands().is_empty()) {
+        assert!(known.contains(&&*page.path), "no test types {}", page.path);
+    }
+}
+
+#[test]
+fn the_commands_on_campaigns_go_as_shown() {
+    for (page, statuses) in [
+        ("README.md", &[1][..]),
+        ("docs/campaigns.md", &[0, 1, 1]),
+        ("docs/ci.md", &[1, 0, 0, 0]),
+        ("docs/fault-models.md", &[0]),
+        ("firmware/README.md", &[1]),
+    ] {
+        assert_eq!(follow(page, project().path()), statuses, "{page}");
+    }
+}
+
+/// Its other commands take minutes; `tests/study.rs` runs the study's first order.
+#[test]
+fn the_study_s_replay_shows_a_bypass() {
+    let is_quick = |command: &str| command.starts_with("glitchwright replay");
+    assert_eq!(
+        follow_some("docs/study.md", project().path(), is_quick),
+        [1]
+    );
+}
+
+/// The third needs a board.
+#[test]
+fn both_emulators_check_as_shown() {
+    need_unicorn();
+    let is_emulated = |command: &str| !command.contains("gdb:");
+    let statuses = follow_some("docs/crosscheck.md", project().path(), is_emulated);
+    assert_eq!(statuses, [0, 0]);
 }
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_release_goes_as_shown() {
+fn the_bench_and_a_release_go_as_shown() {
     let folder = project();
-    let suite = "tests:\n  - { name: boots, steps: [flash: {}] }\n";
-    fs::write(folder.path().join("suite.yaml"), suite).unwrap();
+    let files = "cp -R firmware/console/bench.yaml firmware/console/images . && mkdir build &&
+        cp images/robust-O2-cortex-m3.elf build/app.elf &&
+        echo 'tests: [{ name: boots, steps: [flash: {}] }]' > suite.yaml";
+    shell(folder.path(), files).exits(0);
+    assert_eq!(follow("docs/bench.md", folder.path()), [0; 4]);
     assert_eq!(follow("docs/release.md", folder.path()), [1, 0, 1, 0]);
 }
 
 #[test]
 fn the_pipelines_fail_for_new_findings_alone_and_publish_what_is_written() {
     for name in ["github", "gitlab"] {
-        let pipeline = page(&format!("examples/ci/{name}.yml"));
+        let pipeline = fs::read_to_string(repository(&format!("examples/ci/{name}.yml"))).unwrap();
         let lines = pipeline.lines().map(|it| it.trim_start_matches([' ', '-']));
         let lines = lines.filter(|it| it.starts_with("glitchwright ") || it.starts_with("cat "));
         let script = lines.map(|line| match line.contains("CI_NODE_INDEX") {
@@ -86,7 +147,7 @@ fn the_pipelines_fail_for_new_findings_alone_and_publish_what_is_written() {
             false => format!("{line}\n"),
         });
         let script = format!(
-            "CI_NODE_TOTAL=4 GITHUB_STEP_SUMMARY=page\n{}",
+            "set -e; CI_NODE_TOTAL=4 GITHUB_STEP_SUMMARY=page\n{}",
             String::from_iter(script)
         );
 
@@ -96,9 +157,8 @@ fn the_pipelines_fail_for_new_findings_alone_and_publish_what_is_written() {
                 "glitchwright run boot.toml --out first {accepted} || true
                  mkdir accepted; cp first/results.json first/evidence.json accepted"
             );
-            assert_eq!(shell(folder.path(), &accept).0, 0);
-            let (status, said) = shell(folder.path(), &script);
-            assert_eq!(status, expected, "{name}: {said}");
+            shell(folder.path(), &accept).exits(0);
+            shell(folder.path(), &script).exits(expected);
             let words = pipeline.split([' ', '\'', '\n']);
             let published = Vec::from_iter(words.filter(|it| it.starts_with("results/")));
             assert!(!published.is_empty());

@@ -89,6 +89,14 @@ fn a_partial_run_is_marked_and_a_baseline_excuses_nothing() {
 }
 
 #[test]
+fn a_pass_comes_with_its_scope() {
+    let scope = "\n[scope]\nticks = [{ from = 0, to = 1 }]\n";
+    let (_folder, campaign) = edited_case("pin-m0-Os", |text| text + scope);
+    let ran = run(&campaign, "--vector valid").exits(0);
+    release(&[&ran]).exits(0).says("Run 1: Scope:");
+}
+
+#[test]
 fn verify_notices_every_change() {
     let ran = run(&case("pin-m0-Os"), "");
     let made = release(&[&ran]).exits(1);

@@ -1,7 +1,5 @@
 //! `trace`: a run by function, line and instruction.
 
-use std::process::{Command, Stdio};
-
 use crate::support::*;
 
 const SOURCE: &str = "
@@ -109,9 +107,8 @@ fn ticks_are_those_of_faults() {
 
 #[test]
 fn a_closed_pipe_is_no_error() {
-    let mut child = Command::new(env!("CARGO_BIN_EXE_glitchwright"))
+    let mut child = command(&std::env::temp_dir())
         .args(["trace", &case("boot-m0-Os"), "--by", "instruction"])
-        .stdout(Stdio::piped())
         .spawn()
         .unwrap();
     drop(child.stdout.take());

@@ -1,10 +1,10 @@
 //! What every command owes its `--out` folder, and a reader that goes away.
 
-use std::{collections::BTreeMap, fs, io, path::Path, process::Command};
+use std::{collections::BTreeMap, fs, io, path::Path};
 
 use rustix::process::Signal;
 
-use crate::place::{PROGRAM, Place};
+use crate::{place::Place, support};
 
 const CROSSCHECK: &str = "crosscheck edited.toml --against qemu --vector forged --faults skip:4@28";
 const BENCH: &str = "bench run --suite suite.yaml";
@@ -46,7 +46,7 @@ impl Place {
 fn no_command_replaces_other_work_unasked() {
     let place = place();
     let other = "run edited.toml --vector valid --all-runs";
-    assert!(place.run(&format!("{other} --out taken")).status() < 2);
+    assert!(place.run(&format!("{other} --out taken")).status < 2);
     place.run("release stored --out released").exits(1);
     for command in [
         "run edited.toml",
@@ -102,7 +102,7 @@ fn a_write_that_fails_leaves_the_earlier_files_and_none_that_is_cut_short() {
         (&format!("{CROSSCHECK} --overwrite --out"), "checked"),
         ("report", "stored"),
     ] {
-        assert!(place.run(&format!("{command} {folder}")).status() < 2);
+        assert!(place.run(&format!("{command} {folder}")).status < 2);
         let before = contents(&place.path(folder));
         // A pipe has no size, so the message gets out.
         let line =
@@ -111,7 +111,7 @@ fn a_write_that_fails_leaves_the_earlier_files_and_none_that_is_cut_short() {
         assert!(
             ["ended 2", "ended 3"]
                 .iter()
-                .any(|it| ended.text.contains(it))
+                .any(|it| ended.text().contains(it))
         );
         assert_eq!(contents(&place.path(folder)), before, "{command}");
     }
@@ -164,9 +164,8 @@ fn a_closed_pipe_changes_no_status_and_loses_no_file() {
     ] {
         let (reader, writer) = io::pipe().unwrap();
         drop(reader);
-        let mut program = Command::new(PROGRAM);
-        program.args(command.split(' ')).current_dir(&place.0);
-        program.env("GLITCHWRIGHT_STATE_DIR", place.path("state"));
+        let mut program = support::command(place.0.path());
+        program.args(command.split(' '));
         program.stdout(writer.try_clone().unwrap()).stderr(writer);
         assert_eq!(program.status().unwrap().code(), Some(status), "{command}");
         assert!(file.is_none_or(|it| place.path(it).exists()), "{command}");

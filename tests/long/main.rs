@@ -8,6 +8,5 @@ mod merge;
 mod place;
 mod resume;
 mod slurm;
-#[allow(dead_code)]
-#[path = "../campaigns/support.rs"]
+#[path = "../support/mod.rs"]
 mod support;

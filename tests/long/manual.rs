@@ -3,8 +3,8 @@
 use std::fs;
 
 use crate::{
-    place::{Place, documented_commands},
-    support::repository,
+    place::Place,
+    support::{manual::Page, repository},
 };
 
 /// With a small `boot.toml`, and its pairs in `whole`.
@@ -17,10 +17,11 @@ fn boot() -> Place {
 
 /// Returns how many of the chosen commands gave the whole result.
 pub fn follow(is_chosen: fn(&str) -> bool) -> usize {
+    let page = Page::read("docs/long-campaigns.md");
     let (place, mut wholes) = (boot(), 0);
-    for command in documented_commands().iter().filter(|it| is_chosen(it)) {
+    for command in page.commands().iter().filter(|it| is_chosen(it)) {
         let ended = place.shell(command);
-        assert!(ended.status() < 2, "{}", ended.text);
+        assert!(ended.status < 2, "{}", ended.text());
         if !command.contains("--shard") {
             let mut words = command.split(' ').skip_while(|&word| word != "--out");
             place.assert_same("whole", words.nth(1).unwrap());

@@ -27,13 +27,13 @@ const MODELS: [&str; 8] = [
 
 /// Returns the unsharded `results.json`.
 fn adds_up(place: &Place, run: &str, count: u32) -> String {
-    let status = place.run(&format!("{run} --out whole")).status();
+    let status = place.run(&format!("{run} --out whole")).status;
     assert!(status < 2);
     for index in 1..=count {
         let engine = ["lanes", "scalar"][index as usize % 2];
         let shard = format!("--shard {index}/{count} --out shard-{index} --engine {engine}");
         let ended = place.run(&format!("{run} {shard}"));
-        assert!(ended.status() < 2, "{}", ended.text);
+        assert!(ended.status < 2, "{}", ended.text());
     }
     // With fewer file descriptors than there can be shards, and the shards out of order.
     let merge = "ulimit -n 20; exec \"$0\" merge $(ls -dr shard-*) --out merged";
@@ -122,7 +122,7 @@ fn shards_from_other_paths_are_at_home_and_all_others_are_refused_by_name() {
         ("edited.toml", "--shard 4/4 --out pairs --order 2"),
         ("edited.toml", "--shard 4/4 --out listed --all-runs"),
     ] {
-        assert!(place.run(&format!("run {campaign} {options}")).status() < 2);
+        assert!(place.run(&format!("run {campaign} {options}")).status < 2);
     }
     let endless = "run edited.toml --shard 4/4 --out stopped --order 4 --verify all";
     (place.start(endless))

@@ -2,9 +2,8 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
-    path::{Path, PathBuf},
-    process::{Child, Command},
+    path::PathBuf,
+    process::Child,
     thread,
     time::{Duration, Instant},
 };
@@ -16,9 +15,8 @@ use rustix::{
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::support::{edited_case, repository};
+use crate::support::{Ran, edited_case, shell_command};
 
-pub const PROGRAM: &str = env!("CARGO_BIN_EXE_glitchwright");
 pub const JOURNAL: &str = "checkpoint.partial/journal";
 /// The files that depend on the inputs alone.
 const FIXED: [&str; 6] = [
@@ -38,28 +36,10 @@ pub struct Started {
     output: NamedTempFile,
 }
 
-pub struct Ended {
-    /// `None` after a kill.
-    pub status: Option<i32>,
-    pub text: String,
-}
-
 /// Gives the PIN case every CSV file: only some of its bypasses are confirmed.
 pub fn with_every_list(text: String) -> String {
     let oracle = "[oracle]\nexport = true\nconfirm = [{ at = 'tries_left', u8 = 3 }]";
     text.replace("[oracle]", oracle)
-}
-
-/// Past the test harness, which would swallow it.
-pub fn not_tested(what: &str) {
-    let _ = writeln!(io::stderr(), "\nNOT TESTED: {what}");
-}
-
-/// The lines of the manual's shell blocks.
-pub fn documented_commands() -> Vec<String> {
-    let page = fs::read_to_string(repository("docs/long-campaigns.md")).unwrap();
-    let blocks = page.split("```").filter_map(|it| it.strip_prefix("sh\n"));
-    blocks.flat_map(str::lines).map(str::to_owned).collect()
 }
 
 #[track_caller]
@@ -110,29 +90,24 @@ impl Place {
     }
 
     /// Shell code as users write it.
-    pub fn shell(&self, line: &str) -> Ended {
-        let folder = Path::new(PROGRAM).parent().unwrap().to_str().unwrap();
-        let folder = shell_words::quote(folder);
-        (self.start_shell(&format!("PATH={folder}:$PATH\n{line}"))).end()
+    pub fn shell(&self, line: &str) -> Ran {
+        self.start_shell(line).end()
     }
 
-    /// `line` is shell code, in which `glitchwright` is "$0".
     pub fn start_shell(&self, line: &str) -> Started {
         let output = NamedTempFile::new().unwrap();
         let file = File::options().append(true).open(&output).unwrap();
-        let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", line, PROGRAM]).current_dir(&self.0);
-        shell.env("GLITCHWRIGHT_STATE_DIR", self.path("state"));
+        let mut shell = shell_command(self.0.path(), line);
         shell.stdout(file.try_clone().unwrap()).stderr(file);
-        let child = shell.env_remove("CLICOLOR_FORCE").spawn().unwrap();
+        let child = shell.spawn().unwrap();
         Started { child, output }
     }
 
     pub fn start(&self, arguments: &str) -> Started {
-        self.start_shell(&format!("exec \"$0\" {arguments}"))
+        self.start_shell(&format!("exec glitchwright {arguments}"))
     }
 
-    pub fn run(&self, arguments: &str) -> Ended {
+    pub fn run(&self, arguments: &str) -> Ran {
         self.start(arguments).end()
     }
 
@@ -189,17 +164,14 @@ impl Started {
         }
     }
 
-    pub fn stop(mut self, signal: Signal) -> Ended {
+    pub fn stop(mut self, signal: Signal) -> Ran {
         self.signal(signal);
         self.end()
     }
 
-    pub fn end(mut self) -> Ended {
+    pub fn end(mut self) -> Ran {
         wait_until("the end", || self.has_ended());
-        Ended {
-            status: self.child.wait().unwrap().code(),
-            text: self.text(),
-        }
+        Ran::new(self.child.wait().unwrap(), self.text(), String::new())
     }
 }
 
@@ -207,23 +179,5 @@ impl Drop for Started {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
-    }
-}
-
-impl Ended {
-    pub fn status(&self) -> i32 {
-        self.status.unwrap()
-    }
-
-    #[track_caller]
-    pub fn exits(self, status: i32) -> Self {
-        assert_eq!(self.status, Some(status), "{}", self.text);
-        self
-    }
-
-    #[track_caller]
-    pub fn says(self, words: &str) -> Self {
-        assert!(self.text.contains(words), "no `{words}` in:\n{}", self.text);
-        self
     }
 }

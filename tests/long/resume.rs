@@ -8,8 +8,8 @@ use std::{fs, process::Command, thread, time::Duration};
 use rustix::process::Signal;
 
 use crate::{
-    place::{JOURNAL, Place, not_tested, with_every_list},
-    support::repository,
+    place::{JOURNAL, Place, with_every_list},
+    support::{KILLED, not_checked, repository},
 };
 
 const PAIRS: &str = "run edited.toml --order 2 --all-runs --shard 2/4";
@@ -85,7 +85,7 @@ impl Place {
                 break;
             }
             journal = self.journal();
-            if ended.status.is_some() {
+            if ended.status != KILLED {
                 (ended.exits(3).says("he run is unfinished")).says("--out out --resume");
                 self.assert_an_honest_part();
             }
@@ -209,7 +209,7 @@ fn a_full_file_system_stops_the_run_and_loses_nothing() {
     let mut unshare = Command::new("unshare");
     let may_mount = unshare.args(["-rm", "mount", "-t", "tmpfs", "none", "/tmp"]);
     if !may_mount.output().is_ok_and(|it| it.status.success()) {
-        return not_tested("a full file system, since `unshare -rm` is not allowed here");
+        return not_checked("a full file system, since `unshare -rm` is not allowed here");
     }
     let place = pin();
     // Full in the search, and then with room for the checkpoint but not for the last files.
@@ -229,7 +229,7 @@ fn a_full_file_system_stops_the_run_and_loses_nothing() {
         .says("first: 3")
         .says("\"complete\": false")
         .says("second: 3");
-    assert_eq!(ended.text.matches("No space left on device").count(), 2);
+    assert_eq!(ended.text().matches("No space left on device").count(), 2);
     assert_eq!(place.json("out/results.json")["complete"], false);
     let runs = place.read("whole/runs.csv").lines().count() as u64 - 1;
     assert_eq!(place.progress("out"), runs);

@@ -7,8 +7,8 @@ use tempfile::TempDir;
 
 use crate::{
     manual,
-    place::{Place, Started, not_tested, wait_until, with_every_list},
-    support::repository,
+    place::{Place, Started, wait_until, with_every_list},
+    support::{not_checked, repository},
 };
 
 const NAMESPACES: [&str; 6] = [
@@ -61,9 +61,9 @@ fn on_a_real_cluster() {
         .output()
         .is_ok_and(|it| it.status.success());
     if !geteuid().is_root() || !is_allowed {
-        return not_tested("--slurm on a real Slurm, which needs root and `unshare`");
+        return not_checked("--slurm on a real Slurm, which needs root and `unshare`");
     } else if !Path::new("/usr/sbin/slurmd").exists() {
-        return not_tested("--slurm on a real Slurm, which `cargo xtask test` installs on Debian");
+        return not_checked("--slurm on a real Slurm, which `cargo xtask test` installs on Debian");
     }
     let folder = TempDir::new().unwrap();
     let mut command = unshare();
@@ -156,7 +156,7 @@ fn failures_end_the_run() {
         text.replace("expect = \"accept\"", "expect = \"reject\"")
     });
     let ended = release_until(started, "not submitted again").exits(3);
-    assert!(!ended.text.contains("resubmitted"));
+    assert!(!ended.text().contains("resubmitted"));
 
     place.edit("edited.toml", |_| campaign);
     place.run(&format!("{run} --resume")).exits(1);
@@ -216,7 +216,7 @@ fn tasks_and_their_watcher_are_killed() {
         .until("a wait", |it| it.text().contains("waiting"));
     slurm(&release);
     let ended = started.end().exits(1);
-    assert!(!ended.text.contains("submitted"), "{}", ended.text);
+    assert!(!ended.text().contains("submitted"), "{}", ended.text());
     place.assert_same("whole", "out");
     let shards = &place.json("out/evidence.json")["campaign"]["shards"];
     assert_eq!([&shards[0]["resumed"], &shards[1]["resumed"]], [1, 0]);

@@ -62,3 +62,12 @@ fn lint_c(sh: &Shell) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+#[path = "../../tests/support/manual.rs"]
+mod manual;
+
+#[test]
+fn every_task_in_the_manual_parses() {
+    assert!(manual::assert_all_parse::<crate::Task>("cargo xtask") > 15);
+}

@@ -2,24 +2,22 @@
 
 use std::{
     env,
-    io::{self, Write},
     path::{Path, PathBuf},
     process::Command,
     sync::LazyLock,
 };
 
+use super::{not_checked, repository};
+
 /// The public schemas are not part of the project.
 static SCHEMAS: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/schemas");
+    let beside = || PathBuf::from(repository("../shared/schemas"));
     let folder = env::var_os("GLITCHWRIGHT_SCHEMAS").map_or_else(beside, PathBuf::from);
     if !folder.is_dir() {
-        // Past the test harness, which hides what a passing test prints.
-        let _ = writeln!(
-            io::stderr(),
-            "\nNOT CHECKED: JUnit, CTRF and SARIF against their schemas, since {} is absent. \
-             Set GLITCHWRIGHT_SCHEMAS.\n",
+        not_checked(&format!(
+            "JUnit, CTRF and SARIF against their schemas, since {} is absent. Set GLITCHWRIGHT_SCHEMAS.",
             folder.display()
-        );
+        ));
     }
     folder.is_dir().then_some(folder)
 });
