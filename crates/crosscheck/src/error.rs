@@ -23,7 +23,7 @@ pub enum Error {
     #[diagnostic(help("make the campaign's regions no larger than the firmware needs"))]
     TooMuchMemory(u64),
     #[error(
-        "the campaign scripts inputs, watches outputs, stubs or starts functions, or has stops other than addresses, and no other side does that"
+        "the campaign scripts inputs, watches outputs, has peripherals, bit-banding or a console, stubs or starts functions, or has stops other than addresses, and no other side does that"
     )]
     #[diagnostic(help("`run --verify all` makes every run of such a campaign twice"))]
     ScriptedHardware,
