@@ -6,7 +6,8 @@ use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 use crate::{
     fake::{Board, Terminal},
-    rig::{PING, RUN, Ran, Rig, cut},
+    rig::{PING, RUN, Rig, cut},
+    support::Ran,
 };
 
 const VALIDATE: &str = "validate -b bench.yaml -s suite.yaml";
@@ -170,7 +171,7 @@ fn slips_that_are_valid_yaml_are_pointed_out() {
         &cut(1, r"send: PING\r, expect_contains: '“PONG”'"),
     ]);
     rig.bench(VALIDATE)
-        .expect(0)
+        .exits(0)
         .says("bench.yaml:3: `per_node_dirs` is not used")
         .says("suite.yaml:4: `data` ends with a backslash")
         .says("suite.yaml:5: `send` ends with a backslash");
@@ -178,7 +179,7 @@ fn slips_that_are_valid_yaml_are_pointed_out() {
         let node = format!("nodes: {{ dut: {{ virtual: {{ firmware: {path} }} }} }}");
         rig.write("bench.yaml", &node);
         rig.bench(VALIDATE)
-            .expect(2)
+            .exits(2)
             .says("write `/` between folders");
     }
 }
