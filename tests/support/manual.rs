@@ -4,7 +4,7 @@
 
 use std::{fs, path::Path};
 
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use walkdir::WalkDir;
 
 /// Folders that tools fill.
@@ -51,10 +51,17 @@ impl Page {
             path: path.to_owned(),
             ..Self::default()
         };
-        let mut inside = String::new();
+        let (mut inside, mut is_shell) = (String::new(), false);
         for event in Parser::new_ext(&text, Options::ENABLE_TABLES) {
             match event {
-                Event::Start(Tag::Heading { .. } | Tag::CodeBlock(_)) => inside.clear(),
+                Event::Start(Tag::Heading { .. }) => inside.clear(),
+                Event::Start(Tag::CodeBlock(kind)) => {
+                    inside.clear();
+                    is_shell = match kind {
+                        CodeBlockKind::Fenced(name) => !["rust", "toml", "yaml"].contains(&&*name),
+                        CodeBlockKind::Indented => true,
+                    };
+                }
                 Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
                     page.links.push(dest_url.into_string());
                 }
@@ -67,7 +74,9 @@ impl Page {
                     inside.retain(|it| it.is_alphanumeric() || " -_".contains(it));
                     page.anchors.push(inside.to_lowercase().replace(' ', "-"));
                 }
-                Event::End(TagEnd::CodeBlock) => page.blocks.push(inside.replace("\\\n", "")),
+                Event::End(TagEnd::CodeBlock) if is_shell => {
+                    page.blocks.push(inside.replace("\\\n", ""));
+                }
                 _ => {}
             }
         }
