@@ -206,7 +206,7 @@ fn a_board_that_never_stops_talking_fails_its_test_in_bounded_memory() {
         thread::sleep(Duration::from_micros(200));
     }
     let ran = waiting.join().unwrap().says("the log is full at 16 MiB");
-    assert_ne!(ran.status.unwrap(), 0);
+    assert!(matches!(ran.status, 1..=3), "{}", ran.text());
 }
 
 #[test]
