@@ -1,7 +1,8 @@
 //! The study's builds, and how many faults are tried on each.
 //!
 //! A build's fewest faults are known once every lower order is exhausted and one run breaks it. One
-//! fault breaks all but the mended verifiers, so those get every pair, and then triples.
+//! fault breaks all but the mended verifiers, so those get every pair, and then triples. At `-O0`
+//! the pairs of the long vectors alone would take several times as long as the rest of the study.
 
 use std::path::Path;
 
