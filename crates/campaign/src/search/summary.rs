@@ -39,7 +39,8 @@ impl<'a> Summary<'a> {
         match self.orders.last() {
             None => first_order,
             Some(below) if self.subject.is_uniform() => {
-                below.extensible_ticks * self.subject.plan.faults.models.len() as u64
+                let models = self.subject.plan.faults.models.len() as u64;
+                below.extensible_ticks.saturating_mul(models)
             }
             Some(below) => {
                 let per_tick = first_order as f64 * f64::from(shards)

@@ -58,14 +58,13 @@ impl Machine<'_> {
             dry_run.first_load.map_or(0, Size::bytes),
         );
         self.roll_back(&mark);
-        let general = if matches!(self.board.cpu, Cpu::Arm(_)) {
-            0x7fff
-        } else {
-            !1
-        };
+        let general = self
+            .board
+            .general_registers()
+            .fold(0, |all, slot| all | slot.bit());
         Preview {
             length,
-            reads: reads as u32 & general,
+            reads: (reads & general) as u32,
             loads,
             is_conditional_branch,
         }
