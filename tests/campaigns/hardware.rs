@@ -2,7 +2,7 @@
 
 use crate::{
     reproducible::assert_same_files,
-    support::{CPUS, Firmware, Ran, VECTORS, replay, run},
+    support::{CPUS, Firmware, REGISTER_MACROS, Ran, VECTORS, replay, run},
 };
 
 const TARGET: &str = "format = 1\n[target]\nfirmware = 'main.elf'\n";
@@ -158,6 +158,23 @@ fn a_write_a_value_in_memory_and_an_endless_loop_are_verdicts() {
             searched(&firmware.write_campaign(&format!("{TARGET}{stops}{VECTORS}")));
         }
     }
+}
+
+#[test]
+fn an_interrupt_s_frame_on_a_watched_word_ends_the_run_on_every_engine() {
+    let source = r#"INPUT uint32_t canary[8];
+        static void tick(void) { reject(); }
+        __attribute__((aligned(128))) static void (*const table[16])(void) = { [15] = tick };
+        int main(void) {
+            R32(0xe000ed08) = (uint32_t)table;
+            R32(0xe000e014) = 40;
+            R32(0xe000e010) = 7;
+            if (input) __asm__ volatile("mov sp, %0" :: "r"(canary + 8));
+            for (;;) __asm__ volatile("nop");
+        }"#;
+    let firmware = Firmware::build("cortex-m3", &format!("{REGISTER_MACROS}{source}"));
+    let stops = "[stops]\naccept = { write = { at = 'canary+16', size = 4 } }\nreject = 'reject'\n";
+    searched(&firmware.write_campaign(&format!("{TARGET}{stops}{VECTORS}")));
 }
 
 #[test]

@@ -29,6 +29,8 @@ pub(crate) fn arrive(board: &Board, state: &mut impl State, limit: u32) -> Conti
         let is_due = state.get(Slot::TICK) >= state.get(Slot::DEADLINE);
         if is_due || state.location().has(Location::RETURNING) {
             Core { board, state }.poll()?;
+            // Stacking an exception's frame can fire a trigger, and the poll has used up its request.
+            Core { board, state }.check_fired()?;
         }
         // Entering or leaving an exception writes registers too.
         hold_stuck_bits(board, state);
