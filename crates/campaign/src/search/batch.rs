@@ -5,6 +5,9 @@ use glitchwright_cpu::{Lanes, Machine};
 use super::{Engine, Pass, runs::Runs, walker::Strike};
 use crate::{Fault, Model};
 
+/// Each word that the parent writes between the forks of a batch costs a row of 256 bytes.
+const MOST_TICKS_BETWEEN_FORKS: u32 = 1 << 15;
+
 pub(super) struct Batch<'a> {
     /// `None` on the scalar engine, which finishes each run as it is added.
     lanes: Option<Lanes>,
@@ -19,6 +22,12 @@ impl<'a> Batch<'a> {
         };
         let runs = Runs::new(pass);
         Self { lanes, runs }
+    }
+
+    /// Whether to finish this batch before the parent goes on to `tick`.
+    pub fn is_too_old_at(&self, tick: u32) -> bool {
+        self.runs.lanes != 0
+            && tick - self.runs.last_faults[0].fault.tick > MOST_TICKS_BETWEEN_FORKS
     }
 
     /// The machine has arrived at the fault's tick, and is left there.

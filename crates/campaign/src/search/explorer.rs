@@ -36,18 +36,24 @@ impl<'a> Explorer<'a> {
         }
     }
 
-    /// A walk that ends early leaves runs out, which the count at the end of the pass would show.
     pub fn explore(&mut self, unit: &Unit) -> Checked<Tally> {
-        let first = unit.ticks.first();
-        if first.is_some_and(|&first| self.walker.go_to(&unit.prefix, first).is_some()) {
-            if unit.prefix.len() as u32 + 1 == self.pass.order {
-                let parent = Parent::new(self.walker.strikes());
-                self.fork_children(&parent, unit.ticks.iter().copied())?;
-            } else {
-                self.fork_grandchildren(&unit.ticks)?;
-            }
-        }
+        // A failed self-check leaves lanes filled, and this thread may already have its next unit.
+        self.walk(unit)
+            .inspect_err(|_| *self = Self::new(self.pass))?;
         Ok(self.ledger.close())
+    }
+
+    /// A walk that ends early leaves runs out, which the count at the end of the pass would show.
+    fn walk(&mut self, unit: &Unit) -> Checked<()> {
+        let first = unit.ticks.first();
+        if first.is_none_or(|&first| self.walker.go_to(&unit.prefix, first).is_none()) {
+            Ok(())
+        } else if unit.prefix.len() as u32 + 1 == self.pass.order {
+            let parent = Parent::new(self.walker.strikes());
+            self.fork_children(&parent, unit.ticks.iter().copied())
+        } else {
+            self.fork_grandchildren(&unit.ticks)
+        }
     }
 
     fn fork_grandchildren(&mut self, ticks: &[u32]) -> Checked<()> {
@@ -80,6 +86,9 @@ impl<'a> Explorer<'a> {
         let mut rejoining = Rejoining::new(self.pass, &mut self.walker.machine, tick_count);
         let mut models = Vec::new();
         for tick in ticks {
+            if self.batch.is_too_old_at(tick) {
+                self.finish_batch(parent)?;
+            }
             if self.walker.run_to(tick).is_err() {
                 break;
             }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use glitchwright_cpu::{Changes, Future, Machine, Mark};
+use glitchwright_cpu::{Changes, End, Future, Machine, Mark};
 
 use super::{Pass, runs::Runs, walker::Strike};
 use crate::{Fault, Model, Subject};
@@ -14,6 +14,8 @@ const FEWEST_TICKS_FOR_SKIPS: u32 = 20_000;
 /// A child gets one more tick to rejoin its parent for each so many that it would otherwise run.
 const TICKS_LEFT_PER_TICK: u32 = 4096;
 const MOST_TICKS: u32 = 256;
+/// A future takes memory for each tick, so it may outlast the golden run by no more than this.
+const MOST_TICKS_PAST_GOLDEN: u32 = 1 << 18;
 
 pub(super) struct Rejoining<'a> {
     future: Arc<Future>,
@@ -40,7 +42,11 @@ impl<'a> Rejoining<'a> {
         } else {
             let is_long = subject.golden.length() > parent.tick() + FEWEST_TICKS_FOR_SKIPS;
             let only_skips = models.iter().all(|model| width(model).is_some());
-            if ticks * (models.len() as u64) < FEWEST_CHILDREN || only_skips && !is_long {
+            if ticks * (models.len() as u64) < FEWEST_CHILDREN
+                || only_skips && !is_long
+                || last_tick(pass, parent).saturating_sub(subject.golden.length())
+                    > MOST_TICKS_PAST_GOLDEN
+            {
                 return None;
             }
             Arc::new(parent.future(subject.judge.judged_memory()))
@@ -91,6 +97,17 @@ impl<'a> Rejoining<'a> {
         ended.lanes = self.settled.lanes;
         self.settled.judge(&ended);
     }
+}
+
+/// Where stepping would get to, which does not notice a hang.
+fn last_tick(pass: Pass<'_>, parent: &mut Machine<'_>) -> u32 {
+    let mark = parent.mark();
+    let tick = match parent.finish() {
+        End::Loop => pass.campaign.max_instructions,
+        _ => parent.tick(),
+    };
+    parent.roll_back(&mark);
+    tick
 }
 
 /// From the first tick in scope on. `None` if the scope is too small for that to pay.

@@ -112,6 +112,7 @@ impl<'a> Units<'a> {
             (_, Engine::Lanes(_)) => 1,
         };
         let cost = u64::from(pass.subject.golden.length().max(LEAST_TICKS_PER_RUN));
+        let most_for_memory = (MOST_LISTED / listed) as u64;
         let in_cohorts = pass.cohort_widths().map(|widths| {
             // Enough units to keep every thread busy to the end.
             let units = 4 * pass.options.jobs.get() as u64;
@@ -122,16 +123,17 @@ impl<'a> Units<'a> {
             let most_runs = MOST_TICKS_PER_COHORT_UNIT / slowness / cost;
             (
                 parents.clamp(*PARENTS_PER_UNIT.start(), *PARENTS_PER_UNIT.end()),
-                most_runs.min((MOST_LISTED / listed) as u64),
+                most_runs.min(most_for_memory),
             )
         });
+        // A batch that is not full takes as long as one that is.
+        let most_runs = (MOST_TICKS_PER_UNIT / cost + 1).next_multiple_of(LANES as u64) / slowness;
         let mut units = Self {
             in_cohorts,
             pass,
             walker: Walker::new(pass.subject),
             parents: vec![golden],
-            // A batch that is not full takes as long as one that is.
-            most_runs: (MOST_TICKS_PER_UNIT / cost + 1).next_multiple_of(LANES as u64) / slowness,
+            most_runs: most_runs.min(most_for_memory),
         };
         units.skip_to(start);
         units
