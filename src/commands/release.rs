@@ -39,9 +39,9 @@ impl Release {
     pub fn execute(self) -> Result<Status, Failure> {
         if self.verify {
             let mut are_intact = true;
-            let out = self.out.given().map(|out| vec![out.to_owned()]);
-            for folder in out.unwrap_or(self.folders) {
-                are_intact &= verify(&folder)?;
+            let folders = self.folders.iter().map(PathBuf::as_path);
+            for folder in folders.chain(self.out.given()) {
+                are_intact &= verify(folder)?;
             }
             return Ok(if are_intact {
                 Status::Clean

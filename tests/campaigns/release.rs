@@ -146,6 +146,7 @@ fn a_release_replaces_nothing_unasked() {
         .says("lies in");
     glitchwright(&["release", input, "--out", out, "--overwrite"]).exits(0);
     glitchwright(&["release", "--verify", "--out", out]).exits(0);
+    glitchwright(&["release", "--verify", input, "--out", out]).exits(2);
     fs::write(made.out.join("runs/notes"), "mine").unwrap();
     glitchwright(&["release", input, "--out", out, "--overwrite"]).exits(2);
     assert_eq!(made.file("runs/notes"), "mine");
