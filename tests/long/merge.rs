@@ -153,7 +153,7 @@ fn shards_from_other_paths_are_at_home_and_all_others_are_refused_by_name() {
         refused(shards).says(words);
     }
     for (file, from, to) in [
-        ("again/results.json", "\"OK\": ", "\"OK\": 1"),
+        ("again/results.json", "\n", ""),
         ("again/results.json", "}", ""),
         ("again/exploitable.csv", "vector", "vectra"),
         ("again/listing.json", "\n", ""),
