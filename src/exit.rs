@@ -80,11 +80,9 @@ impl From<Box<ControlError>> for Failure {
 
 impl From<SearchError> for Failure {
     fn from(error: SearchError) -> Self {
-        match error {
-            SearchError::TooManyOutputs | SearchError::StrangeStep => {
-                Status::BadInput.because(error)
-            }
-            _ => Status::CannotVouch.because(error),
+        match error.is_bad_input() {
+            true => Status::BadInput.because(error),
+            false => Status::CannotVouch.because(error),
         }
     }
 }

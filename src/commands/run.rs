@@ -6,7 +6,7 @@ use std::{
 use clap::ValueEnum;
 use glitchwright_campaign::{
     plan::Plan,
-    search::{Engine, Options, Verify},
+    search::{Engine, Options, Verify, check_size},
 };
 use glitchwright_cpu::SimdLevel;
 use glitchwright_report::{
@@ -107,7 +107,7 @@ impl Run {
             console::show(Forecast(&session.estimate()));
             return Ok(Status::Clean);
         }
-        session.check_size()?;
+        check_size(session.campaigns(), &options)?;
         let name = self.campaign.file_stem().unwrap_or_default();
         let (folder, resume) = match self.resume {
             true => (

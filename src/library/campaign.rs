@@ -80,10 +80,8 @@ impl Campaign {
             Err(error @ SearchError::Disagreement(_)) if has_oracle => {
                 Err(Error::new(ErrorKind::SelfCheck, Impure(error)))
             }
-            Err(error @ (SearchError::Disagreement(_) | SearchError::Miscounted { .. })) => {
-                Err(Error::new(ErrorKind::SelfCheck, error))
-            }
-            Err(error) => Err(Error::bad_input(error)),
+            Err(error) if error.is_bad_input() => Err(Error::bad_input(error)),
+            Err(error) => Err(Error::new(ErrorKind::SelfCheck, error)),
         }
     }
 

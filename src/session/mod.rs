@@ -8,7 +8,6 @@ use std::path::Path;
 
 use glitchwright_campaign::{
     Campaign,
-    limits::MAX_RUNS,
     plan::Plan,
     search::{Engine, Options, Searched, Verify, estimate},
 };
@@ -23,20 +22,7 @@ use itertools::Itertools;
 pub use admission::{Admission, Resume, admit, command_to_resume, is_remade_by, stored_in};
 pub use sitting::{Sitting, reopen};
 
-use crate::{
-    console,
-    exit::{Failure, Status},
-    out::Out,
-    provenance::Provenance,
-    repository,
-};
-
-#[derive(Debug, thiserror::Error, miette::Diagnostic)]
-#[error("that is about {0:.0e} runs, and a search makes at most {MAX_RUNS:e}")]
-#[diagnostic(help(
-    "lower the order, or narrow the models or the scope; --estimate shows the sizes"
-))]
-struct TooManyRuns(f64);
+use crate::{console, exit::Failure, out::Out, provenance::Provenance, repository};
 
 pub struct Session<'a> {
     campaigns: Vec<Campaign<'a>>,
@@ -73,30 +59,6 @@ impl<'a> Session<'a> {
 
     pub fn estimate(&self) -> Vec<Estimate> {
         estimate(&self.campaigns, self.options)
-    }
-
-    /// Refuses a search that could never end, and whose counts could overflow.
-    pub fn check_size(&self) -> Result<(), Failure> {
-        let bounds = self.campaigns.iter().flat_map(|campaign| {
-            let models = campaign.plan.faults.models.len() as f64;
-            let later = f64::from(campaign.horizon.min(campaign.max_instructions)) * models;
-            let subjects = campaign
-                .subjects
-                .iter()
-                .filter(|it| self.options.includes(it.vector));
-            subjects.map(move |subject| {
-                let first = f64::from(campaign.max_instructions) * models;
-                first * (later + 1.0).powi(self.options.order_of(subject.vector) as i32 - 1)
-            })
-        });
-        // The bound is far too high but free, and spares nearly every search the estimate.
-        if bounds.sum::<f64>() > MAX_RUNS as f64 {
-            let runs: f64 = self.estimate().iter().map(|pass| pass.runs).sum();
-            if runs > MAX_RUNS as f64 {
-                return Err(Status::BadInput.because(TooManyRuns(runs)));
-            }
-        }
-        Ok(())
     }
 
     /// Goes on from a checkpoint of the same run, if the folder has one.
@@ -143,13 +105,7 @@ impl<'a> Session<'a> {
             .campaigns
             .iter()
             .flat_map(|campaign| &campaign.plan.inputs);
-        let inputs = inputs.unique_by(|input| (&input.name, &input.sha256));
-        inputs
-            .map(|input| InputFile {
-                name: input.name.clone(),
-                sha256: input.sha256.clone(),
-            })
-            .collect()
+        inputs.unique().cloned().collect()
     }
 
     fn evidence(&self, searched: &Searched) -> Evidence {

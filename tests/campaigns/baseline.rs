@@ -277,6 +277,27 @@ fn another_search_finds_new_things_and_mends_none() {
 }
 
 #[test]
+fn a_scope_of_numbers_mends_nothing_in_code_that_has_moved() {
+    let [once, twice] = [ONCE, TWICE].map(|test| Firmware::build("cortex-m3", &checking(test)));
+    for (scope, is_by_number) in [
+        ("between = { from = 'check', to = 'reject' }", false),
+        ("between = { from = 'check+2', to = 'reject' }", true),
+        ("ticks = { from = 0, to = 5000 }", true),
+    ] {
+        let text = format!("{VECTORS}[faults]\nskip = [1]\n[scope]\n{scope}\n");
+        let baseline = run(&once.campaign(&text), "").exits(1);
+        let ran = against(&baseline, &twice.campaign(&text), "");
+        let [_, mended, ..] = counts(&ran);
+        let has_moved = ran.file("baseline.json").contains("code that has moved");
+        assert_eq!(
+            (mended == 0, has_moved),
+            (is_by_number, is_by_number),
+            "{scope}"
+        );
+    }
+}
+
+#[test]
 fn a_pair_that_becomes_a_single_fault_is_new() {
     let twice = Firmware::build("cortex-m3", &checking(TWICE));
     let baseline = run(&in_check(&twice), "--order 2").exits(1);

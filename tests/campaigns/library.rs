@@ -135,6 +135,8 @@ fn errors_have_a_kind_and_name_their_cause() {
     ] {
         fails(pin().run(&options), BadInput, words);
     }
+    let boot = Campaign::load(case("boot-m3-O2")).unwrap();
+    fails(boot.run(&Options::new().order(8)), BadInput, "at most 1e17");
     for (memory, words) in [
         (Memory::symbol("tries_lef"), "`tries_left`"),
         (Memory::at("0x20000ffe", 4), "0x20001000"),

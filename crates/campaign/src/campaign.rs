@@ -114,6 +114,7 @@ impl<'p> Campaign<'p> {
                 .map(|(count, family)| (family, count as u32))
                 .collect(),
             scope: self.plan.scope.describe(),
+            scope_is_by_number: self.plan.scope.is_by_number,
             max_instructions: self.max_instructions,
             horizon: self.horizon,
             controls: self.subjects.iter().map(control).collect(),

@@ -76,14 +76,11 @@ pub const MOST_RUNS: usize = 5_000_000;
 impl Error {
     /// Whether the user can mend it, as opposed to a check that broke off.
     pub fn is_bad_input(&self) -> bool {
-        !matches!(
-            self,
-            Self::Search(_)
-                | Self::Ladder(_)
-                | Self::Refused { .. }
-                | Self::Died { .. }
-                | Self::Link(_)
-        )
+        match self {
+            Self::Search(error) => error.is_bad_input(),
+            Self::Ladder(_) | Self::Refused { .. } | Self::Died { .. } | Self::Link(_) => false,
+            _ => true,
+        }
     }
 
     pub(crate) fn refused(request: &str, reply: &str) -> Self {

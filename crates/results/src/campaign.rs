@@ -45,6 +45,9 @@ pub struct Build {
     pub variants: BTreeMap<String, u32>,
     /// What keeps faults from some ticks, in words. Empty if nothing does.
     pub scope: Vec<String>,
+    /// Whether the scope rests on ticks, addresses or offsets, which an edit of the firmware shifts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub scope_is_by_number: bool,
     pub max_instructions: u32,
     pub horizon: u32,
     /// The golden run of every vector in the campaign file, whether or not it was faulted.

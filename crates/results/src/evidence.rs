@@ -43,9 +43,11 @@ pub struct Tool {
     pub version: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct InputFile {
+    /// As the file that names it spells it; for a campaign file, its name without the folder.
     pub name: String,
+    /// In lower-case hex.
     pub sha256: String,
 }
 

@@ -7,19 +7,15 @@ use glitchwright_cpu::{
     Access, ArmCore, Behaviour, Cpu, FaultKind, Machine, RaisedFault, Region, Unsupported,
 };
 use itertools::Itertools;
-use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
+use toml_writer::ToTomlKey;
 
 use super::polling::Wait;
-use crate::{firmware::Symbol, plan::Plan};
+use crate::{firmware::Symbol, load::quoted, plan::Plan};
 
 /// The size of a region for an address of which nothing more is known.
 const PAGE: u32 = 0x1000;
 /// BKPT 0xAB, and the marker after RISC-V's EBREAK.
 const HOST_CALLS: [&[u8]; 2] = [&[0xab, 0xbe], &[0x73, 0, 0x10, 0, 0x13, 0x50, 0x70, 0x40]];
-
-fn quoted(text: &str) -> String {
-    TomlStringBuilder::new(text).as_basic().to_toml_value()
-}
 
 /// The symbol that holds `address`, if its name leads to it alone.
 fn named_symbol(plan: &Plan, address: u32) -> Option<&Symbol> {

@@ -3,19 +3,17 @@
 use std::{collections::HashSet, io, path::Path};
 
 use glitchwright_input::{self as input, NotText};
+use glitchwright_results::InputFile;
 use sha2::{Digest, Sha256};
 
 use super::{Problem, error::Checked, schema::Text};
-use crate::{
-    limits::{MAX_CAMPAIGN_FILE_BYTES, MAX_FILE_BYTES},
-    plan::Input,
-};
+use crate::limits::{MAX_CAMPAIGN_FILE_BYTES, MAX_FILE_BYTES};
 
 #[derive(Clone)]
 pub(super) struct Files<'a> {
     campaign: &'a Path,
     read: &'a dyn Fn(&Path) -> io::Result<Vec<u8>>,
-    inputs: Vec<Input>,
+    inputs: Vec<InputFile>,
     seen: HashSet<String>,
 }
 
@@ -63,7 +61,7 @@ impl<'a> Files<'a> {
         named.map(|input| input.name.clone()).collect()
     }
 
-    pub fn into_inputs(self) -> Vec<Input> {
+    pub fn into_inputs(self) -> Vec<InputFile> {
         self.inputs
     }
 
@@ -85,7 +83,7 @@ impl<'a> Files<'a> {
         };
         if self.seen.insert(name.to_owned()) {
             let sha256 = hex::encode(Sha256::digest(&bytes));
-            self.inputs.push(Input {
+            self.inputs.push(InputFile {
                 name: name.to_owned(),
                 sha256,
             });

@@ -33,6 +33,7 @@ pub use error::LoadError;
 pub use init::draft;
 pub use problem::Problem;
 pub use schema::File as CampaignFile;
+pub(crate) use syntax::quoted;
 
 use crate::plan::Plan;
 use builds::Target;

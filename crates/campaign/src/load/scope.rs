@@ -27,6 +27,7 @@ pub(super) fn check(table: &Option<Spanned<schema::Scope>>, places: &Places) -> 
         include: zones(table, places)?,
         exclude: Vec::new(),
         visits: count("`visits`", &table.visits, MAX_TICKS)?,
+        is_by_number: is_by_number(table, places),
     };
     if let Some(except) = &table.except {
         if except.get_ref().visits.is_some() || except.get_ref().except.is_some() {
@@ -42,6 +43,7 @@ pub(super) fn check(table: &Option<Spanned<schema::Scope>>, places: &Places) -> 
             .at(except.span()));
         }
         scope.exclude = zones(except.get_ref(), places)?;
+        scope.is_by_number |= is_by_number(except.get_ref(), places);
     }
     if scope.include.len() + scope.exclude.len() > MAX_ZONES {
         return Err(Problem::TooMany {
@@ -55,6 +57,13 @@ pub(super) fn check(table: &Option<Spanned<schema::Scope>>, places: &Places) -> 
     } else {
         Ok(scope)
     }
+}
+
+fn is_by_number(table: &schema::Scope, places: &Places) -> bool {
+    let is_no_name =
+        |end: &schema::Value| places.firmware.symbols.named(&end.to_string()).is_empty();
+    let between = each(&table.between).flat_map(|span| ends(&span));
+    table.ticks.is_some() || table.addresses.is_some() || between.into_iter().any(is_no_name)
 }
 
 fn zones(table: &schema::Scope, places: &Places) -> Checked<Vec<Zone>> {

@@ -3,6 +3,7 @@
 use glitchwright_input::Invisible;
 use serde::Deserialize;
 use toml::de::{DeTable, Deserializer};
+use toml_writer::{ToTomlValue, TomlStringBuilder};
 
 use super::{
     LoadError, Problem,
@@ -14,6 +15,11 @@ use super::{
 
 /// The newest format that this version reads.
 pub(super) const FORMAT: u64 = 1;
+
+/// As a TOML string on one line and with no control character, so it is also safe in a comment.
+pub(crate) fn quoted(text: &str) -> String {
+    TomlStringBuilder::new(text).as_basic().to_toml_value()
+}
 
 pub(super) fn parse(text: &str) -> Checked<File> {
     #[derive(Deserialize)]

@@ -6,6 +6,7 @@ mod scope;
 use std::sync::Arc;
 
 use glitchwright_cpu::{Cpu, Detour, Patch, Region, Setup, Trigger};
+use glitchwright_results::InputFile;
 use miette::{NamedSource, SourceSpan};
 
 pub use hardware::{
@@ -55,15 +56,7 @@ pub struct Plan {
     /// The campaign file's path and text, which the spans in this plan point into.
     pub source: NamedSource<Arc<String>>,
     /// Every file that was read, once: the campaign file, the firmware, then the rest.
-    pub inputs: Vec<Input>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Input {
-    /// As the campaign file spells it; for the campaign file itself, its name without the folder.
-    pub name: String,
-    /// In lower-case hex.
-    pub sha256: String,
+    pub inputs: Vec<InputFile>,
 }
 
 #[derive(Clone, Debug)]

@@ -9,6 +9,8 @@ pub struct Scope {
     pub exclude: Vec<Zone>,
     /// Only so many of a run's visits to each instruction, counted from reset.
     pub visits: Option<u32>,
+    /// Whether some zone is given by more than names.
+    pub is_by_number: bool,
 }
 
 #[derive(Clone, Debug)]

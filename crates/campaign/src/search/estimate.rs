@@ -36,11 +36,7 @@ const FAMILIES_TIME: u32 = 10;
 pub fn estimate(campaigns: &[Campaign<'_>], options: &Options) -> Vec<Estimate> {
     let mut passes = Vec::new();
     for campaign in campaigns {
-        for subject in campaign
-            .subjects
-            .iter()
-            .filter(|subject| options.includes(subject.vector))
-        {
+        for subject in campaign.subjects_of(options) {
             passes.extend((1..=options.order_of(subject.vector)).map(|order| Pass {
                 campaign,
                 subject,
@@ -76,10 +72,12 @@ impl Pass<'_> {
         }
         let (runs, mut seconds) = (runs / paths as f64, seconds / paths as f64);
         if self.order > 1 && seconds > LONG_PASS_SECONDS && self.cohort_widths().is_some() {
-            let time =
-                (time * FAMILIES_TIME).min(Duration::from_secs_f64(seconds * FAMILIES_SHARE));
+            // A high order can take longer than a `Duration` holds.
+            let allowed = (time * FAMILIES_TIME)
+                .as_secs_f64()
+                .min(seconds * FAMILIES_SHARE);
             let (started, mut timed) = (Instant::now(), 0);
-            for path in (0..MOST_PATHS).take_while(|_| started.elapsed() < time) {
+            for path in (0..MOST_PATHS).take_while(|_| started.elapsed().as_secs_f64() < allowed) {
                 if let Some((_, unit)) = self.follow_path(&mut walker, &first, path, true) {
                     timed += explorer
                         .explore(&unit)

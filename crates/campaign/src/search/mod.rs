@@ -19,6 +19,7 @@ mod rejoin;
 mod runs;
 mod sample;
 mod self_check;
+mod size;
 mod step;
 mod summary;
 mod sums;
@@ -37,10 +38,14 @@ pub use outputs::FaultyOutputs;
 pub use parallel::in_order;
 pub use sample::{SEED, Sample};
 pub use self_check::Disagreement;
+pub use size::check_size;
 pub use step::Step;
 
 use self::{pass::Halt, summary::Summary};
-use crate::{Campaign, Faults, Subject, Verdict, limits::MAX_EXPORTED_BYTES};
+use crate::{
+    Campaign, Faults, Subject, Verdict,
+    limits::{MAX_EXPORTED_BYTES, MAX_RUNS},
+};
 
 /// Told of a search as it goes, on the thread that started it.
 pub trait Listener {
@@ -115,6 +120,11 @@ pub enum SearchError {
         expected: u64,
         made: u64,
     },
+    #[error("that is about {0:.0e} runs, and a search makes at most {MAX_RUNS:e}")]
+    #[diagnostic(help(
+        "lower the order, or narrow the models or the scope; `run --estimate` shows the sizes"
+    ))]
+    TooManyRuns(f64),
     #[error("the distinct faulty outputs come to more than {} MiB", MAX_EXPORTED_BYTES >> 20)]
     #[diagnostic(help("narrow the scope, lower the order, or export fewer bytes"))]
     TooManyOutputs,
@@ -123,6 +133,16 @@ pub enum SearchError {
     StrangeStep,
     #[error("cannot record the runs")]
     Listener(#[from] io::Error),
+}
+
+impl SearchError {
+    /// Whether the user can mend it, as opposed to a search that cannot be vouched for.
+    pub fn is_bad_input(&self) -> bool {
+        matches!(
+            self,
+            Self::TooManyRuns(_) | Self::TooManyOutputs | Self::StrangeStep
+        )
+    }
 }
 
 /// What the units of one pass share.
@@ -140,6 +160,7 @@ pub fn search(
     options: &Options,
     listener: &mut dyn Listener,
 ) -> Result<Searched, SearchError> {
+    check_size(campaigns, options)?;
     let every_run = options.verify == Verify::All;
     let mut self_check = SelfCheck {
         every_run,
@@ -149,11 +170,7 @@ pub fn search(
     let (mut vectors, mut hangs, mut pruned) = (Vec::new(), Hangs::default(), 0);
     let mut complete = true;
     'search: for campaign in campaigns {
-        for subject in campaign
-            .subjects
-            .iter()
-            .filter(|subject| options.includes(subject.vector))
-        {
+        for subject in campaign.subjects_of(options) {
             let mut summary = Summary::new(subject);
             let first = units::first_faults(subject, options);
             for order in 1..=options.order_of(subject.vector) {
@@ -198,6 +215,13 @@ pub fn search(
         hangs,
         pruned,
     })
+}
+
+impl<'a> Campaign<'a> {
+    /// The vectors that are to be faulted.
+    fn subjects_of(&self, options: &Options) -> impl Iterator<Item = &Subject<'a>> {
+        (self.subjects.iter()).filter(|subject| options.includes(subject.vector))
+    }
 }
 
 impl Pass<'_> {

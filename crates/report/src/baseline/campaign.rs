@@ -251,7 +251,7 @@ fn not_searched(finding: &Finding, own: Side, other: Side, name: &str) -> Option
         format!("did not try order {order}")
     } else if !build.scope.is_empty() && build.scope != own.build.scope {
         "has another scope".to_owned()
-    } else if !build.scope.is_empty() && has_moved_in_scope(own, other) {
+    } else if build.scope_is_by_number && has_moved(own, other) {
         "has a scope of ticks or addresses, in code that has moved".to_owned()
     } else if (&build.cpu, &build.exceptions) != (&own.build.cpu, &own.build.exceptions) {
         "has another CPU, or another setting of `exceptions`".to_owned()
@@ -274,8 +274,7 @@ fn not_searched(finding: &Finding, own: Side, other: Side, name: &str) -> Option
 }
 
 /// The same numbers cover other instructions once the firmware has changed.
-fn has_moved_in_scope(own: Side, other: Side) -> bool {
-    let is_numeric = |line: &String| line.contains("from tick ") || line.contains("0x");
+fn has_moved(own: Side, other: Side) -> bool {
     let size = |side: Side| (side.build.image_bytes, side.vector.golden.instructions);
-    own.build.scope.iter().any(is_numeric) && size(own) != size(other)
+    size(own) != size(other)
 }

@@ -1,15 +1,14 @@
 //! A campaign as tests: one for each order of each vector.
 
 use glitchwright_results::{
-    Build, BuildSource, Finding, OrderResults, Outcome, VectorResults, baseline::State,
-    bench::Traceability,
+    Build, BuildSource, Finding, OrderResults, VectorResults, baseline::State, bench::Traceability,
 };
 use itertools::Itertools;
 use serde_json::json;
 
 use super::{Case, States, Status};
 use crate::{
-    Count, baseline,
+    Count, baseline, doubts,
     stored::StoredCampaign,
     words::{places, plural, replay_command, title},
 };
@@ -79,23 +78,11 @@ pub(super) fn verdict(run: &StoredCampaign) -> String {
 }
 
 pub(super) fn notes(run: &StoredCampaign) -> Vec<String> {
-    let total = |runs: fn(&OrderResults) -> u64| run.results.orders().map(runs).sum::<u64>();
-    let doubts = [
-        (
-            total(|it| it.unconfirmed),
-            "reached a forbidden stop where `confirm` fails",
-        ),
-        (
-            total(|it| it.count(Outcome::Unsupported)),
-            "could not be judged",
-        ),
-        (
-            total(|it| it.cut_by_horizon),
-            "went past the horizon, and got no fault there",
-        ),
-    ];
-    let doubts = (doubts.into_iter().filter(|(runs, _)| *runs > 0))
-        .map(|(runs, doubt)| format!("{} {doubt}.", plural(runs, "run")));
+    let cut: u64 = run.results.orders().map(|it| it.cut_by_horizon).sum();
+    let horizon = (cut > 0).then(|| {
+        let runs = plural(cut, "run");
+        format!("{runs} went past the horizon, and got no fault there.")
+    });
     let builds = run.results.builds.iter().flat_map(|build| {
         let scope =
             (!build.scope.is_empty()).then(|| format!("Scope: {}.", build.scope.join("; ")));
@@ -103,7 +90,8 @@ pub(super) fn notes(run: &StoredCampaign) -> Vec<String> {
             .into_iter()
             .chain(build.warnings.iter().map(|it| format!("Warning: {it}")))
     });
-    doubts.chain(builds.unique()).collect()
+    let doubts = doubts(&run.results, VectorResults::can_be_exploited).into_iter();
+    doubts.chain(horizon).chain(builds.unique()).collect()
 }
 
 pub(super) fn cases(run: &StoredCampaign, states: &States) -> Vec<Case> {

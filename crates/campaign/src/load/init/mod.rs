@@ -7,9 +7,8 @@ use std::{path::Path, sync::Arc};
 use glitchwright_cpu::Region;
 use itertools::Itertools;
 use miette::NamedSource;
-use toml_writer::{ToTomlValue, TomlStringBuilder};
 
-use super::{LoadError, builds, files, images, syntax};
+use super::{LoadError, builds, files, images, quoted, syntax};
 use crate::firmware::{Firmware, Symbol};
 use guess::{Role, Stop};
 
@@ -58,11 +57,6 @@ pub fn draft(campaign: &Path, keys: &[(&str, String)]) -> Result<String, LoadErr
         derived_map.iter().map(memory).format(""),
         vectors(&firmware, &names),
     ))
-}
-
-/// On one line and with no control character, so it is also safe in a comment.
-fn quoted(text: &str) -> String {
-    TomlStringBuilder::new(text).as_basic().to_toml_value()
 }
 
 /// Its name, if that leads to it alone.
