@@ -19,13 +19,23 @@ pub struct Cost {
     pub peak_bytes: u64,
 }
 
+impl Cost {
+    /// The median by wall time, with the highest peak of all.
+    pub fn typical(mut costs: Vec<Self>) -> Option<Self> {
+        costs.sort_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds));
+        Some(Self {
+            peak_bytes: costs.iter().map(|cost| cost.peak_bytes).max()?,
+            ..costs[costs.len() / 2]
+        })
+    }
+}
+
 pub struct Measured {
     pub cost: Cost,
     /// Of all orders together, since the cost covers them all.
     pub runs: u64,
     /// Those of the runs that were settled by proof.
     pub pruned: u64,
-    pub golden_length: u64,
     pub results_json: String,
 }
 
@@ -54,13 +64,7 @@ struct Results {
 
 #[derive(Deserialize)]
 struct Vector {
-    golden: Golden,
     orders: Vec<Order>,
-}
-
-#[derive(Deserialize)]
-struct Golden {
-    instructions: u64,
 }
 
 #[derive(Deserialize)]
@@ -86,7 +90,6 @@ pub fn measure(sh: &Shell, binary: &Path, arguments: &str, jobs: u32) -> Result<
         cost,
         runs: results.orders.iter().map(|order| order.runs).sum(),
         pruned: evidence.campaign.pruned,
-        golden_length: results.golden.instructions,
         results_json,
     })
 }

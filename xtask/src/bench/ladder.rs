@@ -6,11 +6,9 @@ use object::read::elf::{ElfFile32, ProgramHeader};
 use object::{Architecture, LittleEndian, Object, ObjectSymbol};
 use xshell::{Shell, cmd};
 
-use super::OUTPUT;
 use super::workloads::{Baseline, STOPS};
+use super::{OUTPUT, REPEATS};
 use crate::prerequisites::{self, HOST_GCC, UNICORN_HEADERS, UNICORN_LIBRARY};
-
-pub const REPEATS: usize = 3;
 
 /// The ladder's memory map is fixed.
 const FLASH_SIZE: usize = 16 * 1024;
@@ -20,7 +18,7 @@ type Elf<'a> = ElfFile32<'a, LittleEndian>;
 pub fn build(sh: &Shell) -> Result<()> {
     prerequisites::install(sh, &[HOST_GCC])?;
     prerequisites::fetch_unicorn(sh)?;
-    for program in ["unicorn_ladder", "single_skips"] {
+    for program in ["unicorn_ladder", "single_skips", "golden_length"] {
         cmd!(
             sh,
             "gcc -O2 -I {UNICORN_HEADERS} tools/unicorn-ladder/{program}.c {UNICORN_LIBRARY}
@@ -32,7 +30,7 @@ pub fn build(sh: &Shell) -> Result<()> {
 }
 
 /// The median of the ladder's runs per CPU second.
-pub fn rate(sh: &Shell, baseline: &Baseline, golden_length: u64) -> Result<f64> {
+pub fn rate(sh: &Shell, baseline: &Baseline) -> Result<f64> {
     let bytes = sh.read_binary_file(baseline.firmware)?;
     let elf = Elf::parse(&bytes)?;
     let (isa, flash_base, ram_base) = match elf.architecture() {
@@ -53,11 +51,14 @@ pub fn rate(sh: &Shell, baseline: &Baseline, golden_length: u64) -> Result<f64> 
     sh.write_file(&ram, contents)?;
 
     let start = baseline.start.map_or(Ok(elf.entry()), address_of)?;
-    let ladder = sh
-        .cmd(sh.current_dir().join(OUTPUT).join(baseline.program))
-        .args([isa, &flash, &ram])
-        .args([start, address_of(STOPS[0])?, address_of(STOPS[1])?].map(code_address))
-        .args([golden_length.to_string(), baseline.sampled_runs.to_string()])
+    let places = [start, address_of(STOPS[0])?, address_of(STOPS[1])?].map(code_address);
+    let program = |name| {
+        let command = sh.cmd(sh.current_dir().join(OUTPUT).join(name));
+        command.args([isa, &flash, &ram]).args(&places)
+    };
+    let length = program("golden_length").read()?;
+    let ladder = program(baseline.program)
+        .args([length, baseline.sampled_runs.to_string()])
         .ignore_status();
 
     eprintln!("$ {ladder}");

@@ -14,6 +14,7 @@ use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::prerequisites::UNICORN_VERSION;
+use campaign::Cost;
 use table::Row;
 use workloads::{WORKLOADS, Workload};
 
@@ -21,6 +22,8 @@ const OUTPUT: &str = "target/bench";
 /// The name by which the filter chooses the second table.
 const VARIATIONS: &str = "variations";
 
+const REPEATS: usize = 3;
+/// A campaign that takes longer is run once, on two threads.
 const MOST_SECONDS_ON_ONE_THREAD: f64 = 100.0;
 
 pub fn run(sh: &Shell, filter: &str) -> Result<()> {
@@ -52,11 +55,10 @@ pub fn run(sh: &Shell, filter: &str) -> Result<()> {
     }
     println!();
     println!(
-        "Measured on {} with {} cores. Rates are for one thread, where it ran alone. The ladder's is the median of {} \
-         samples under Unicorn {UNICORN_VERSION}. Targets are in brackets.",
+        "Measured on {} with {} cores, beside Unicorn {UNICORN_VERSION}. Targets are in brackets. In the first table, \
+         times are for one thread and the median of {REPEATS}; a row with no figure for threads ran once, on two.",
         cpu_model(sh).as_deref().unwrap_or("an unknown CPU"),
         std::thread::available_parallelism()?,
-        ladder::REPEATS,
     );
     Ok(())
 }
@@ -71,23 +73,27 @@ fn build_release(sh: &Shell) -> Result<PathBuf> {
 }
 
 fn measure(sh: &Shell, binary: &Path, workload: &'static Workload) -> Result<Row> {
-    let two = campaign::measure(sh, binary, workload.arguments, 2)?;
-    let mut one_thread = None;
-    if two.cost.cpu_seconds < MOST_SECONDS_ON_ONE_THREAD {
-        let one = campaign::measure(sh, binary, workload.arguments, 1)?;
-        ensure!(
-            one.results_json == two.results_json,
-            "one thread and two gave different results"
-        );
-        one_thread = Some(one.cost);
+    let on_threads = |jobs| campaign::measure(sh, binary, workload.arguments, jobs);
+    let first = on_threads(2)?;
+    let (mut ones, mut twos) = (Vec::new(), vec![first.cost]);
+    if first.cost.cpu_seconds < MOST_SECONDS_ON_ONE_THREAD {
+        // In turns, so that a slow minute of the machine falls on both.
+        for jobs in [1, 2].into_iter().cycle().take(2 * REPEATS - 1) {
+            let again = on_threads(jobs)?;
+            ensure!(
+                again.results_json == first.results_json,
+                "the same campaign gave different results"
+            );
+            if jobs == 1 { &mut ones } else { &mut twos }.push(again.cost);
+        }
     }
     Ok(Row {
         workload,
-        runs: two.runs,
-        pruned: two.pruned,
-        one_thread,
-        two_threads: two.cost,
-        ladder_rate: ladder::rate(sh, &workload.baseline, two.golden_length)?,
+        runs: first.runs,
+        pruned: first.pruned,
+        one_thread: Cost::typical(ones),
+        two_threads: Cost::typical(twos).unwrap_or(first.cost),
+        ladder_rate: ladder::rate(sh, &workload.baseline)?,
     })
 }
 

@@ -17,6 +17,8 @@ const MOTOR: &str =
 /// Returns the table.
 pub fn measure(sh: &Shell, binary: &Path) -> Result<String> {
     let large = edited_boot(sh, "large", "size = \"4K\"", "size = \"40K\"")?;
+    let region = "[[memory]]\nstart = 0x30000000\nsize = '36K'\naccess = 'rw'\n[stops]";
+    let second = edited_boot(sh, "second", "[stops]", region)?;
     let registers = edited_boot(sh, "registers", "skip = [1, 2, 3, 4]", "reg = [\"flip\"]")?;
     // The scalar engine takes a sample, since it would need many minutes.
     let scalar = "--no-prune --engine scalar --shard 50/101";
@@ -25,7 +27,14 @@ pub fn measure(sh: &Shell, binary: &Path) -> Result<String> {
             ("boot-m3-O2", BOOT_M3.to_owned()),
             ("without pruning", format!("{BOOT_M3} --no-prune")),
             ("without pruning or lanes", format!("{BOOT_M3} {scalar}")),
-            ("with ten times the RAM", format!("{large} --order 2")),
+            (
+                "with ten times the RAM, in a second region",
+                format!("{second} --order 2"),
+            ),
+            (
+                "with ten times the RAM, in the same region",
+                format!("{large} --order 2"),
+            ),
             (
                 "with a tenth of the runs",
                 format!("{BOOT_M3} --shard 5/10"),
