@@ -35,6 +35,7 @@ pub fn merge(shards: &[Part]) -> Evidence {
         sum.hangs.at_limit += shard.hangs.at_limit;
         sum.pruned += shard.pruned;
         sum.resumed += shard.resumed;
+        sum.other_versions.extend(shard.other_versions.clone());
         sum.jobs = sum.jobs.max(shard.jobs);
     }
     let engines = all().map(|shard| &shard.campaign.engine);

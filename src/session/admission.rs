@@ -16,7 +16,6 @@ use miette::Diagnostic;
 use crate::{
     exit::{Failure, Status},
     out::{Occupant, Out, OutError},
-    provenance,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,17 +43,6 @@ struct OtherRun {
     differences: Vec<String>,
 }
 
-#[derive(Debug, thiserror::Error, Diagnostic)]
-#[error("cannot resume: Glitchwright {began} began the run in {}, and this is {this}", .folder.display())]
-#[diagnostic(help(
-    "two versions can judge a run differently, so go on with {began}, or start again with --overwrite"
-))]
-struct OtherVersion {
-    folder: PathBuf,
-    began: String,
-    this: String,
-}
-
 /// Locks the folder, and changes nothing in it.
 pub fn admit(
     out: &Out,
@@ -79,13 +67,6 @@ pub fn admit(
     }
     match Checkpoint::open(path) {
         Err(error) => return refuse(Status::BadInput.because(error)),
-        Ok(Some(checkpoint)) if checkpoint.heading.tool != provenance::tool() => {
-            return refuse(Status::BadInput.because(OtherVersion {
-                folder: path.to_owned(),
-                began: checkpoint.heading.tool.version,
-                this: provenance::tool().version,
-            }));
-        }
         Ok(Some(checkpoint)) => {
             return match checkpoint.heading.request.differences(request) {
                 none if none.is_empty() => Ok(Admission::Unfinished(Box::new(checkpoint))),

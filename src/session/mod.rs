@@ -131,6 +131,7 @@ impl<'a> Session<'a> {
                 hangs: searched.hangs,
                 pruned: searched.pruned,
                 resumed: 0,
+                other_versions: Default::default(),
                 shards: Vec::new(),
                 files: Default::default(),
             },

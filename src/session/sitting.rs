@@ -4,7 +4,7 @@
 //! lose its disk. Complete results that are there already stay until there is something to replace
 //! them with.
 
-use std::{io, path::PathBuf};
+use std::{collections::BTreeSet, io, path::PathBuf};
 
 use glitchwright_campaign::{
     Campaign, listing,
@@ -28,7 +28,7 @@ use crate::{
     exit::{Failure, Status},
     interrupt,
     out::OutError,
-    provenance::total_seconds,
+    provenance::{self, total_seconds},
 };
 
 const FINDINGS_SHOWN: usize = 5;
@@ -88,6 +88,9 @@ impl<'a> Sitting<'a> {
             Some(checkpoint) => {
                 let mut state = checkpoint.state.clone();
                 state.resumed += 1;
+                if checkpoint.heading.tool != provenance::tool() {
+                    state.later_versions.insert(provenance::tool().version);
+                }
                 (
                     Journal::resume(path, &checkpoint),
                     checkpoint.heading,
@@ -132,6 +135,13 @@ impl<'a> Sitting<'a> {
         if self.state.resumed > 0 {
             let runs = Count(self.state.runs);
             console::show(format_args!("  resuming  after {runs} runs\n"));
+        }
+        for version in self.other_versions() {
+            console::show(format_args!(
+                "  warning: Glitchwright {} made some of these runs, and its outcomes for them \
+                 stand. --overwrite starts again.\n",
+                Inert(&version)
+            ));
         }
         let journal = self.journal.take().expect("a sitting searches once");
         let mut recorder = Recorder::new(session, folder, journal, self.state.clone())
@@ -230,7 +240,15 @@ impl<'a> Sitting<'a> {
         header.started.clone_from(&self.heading.started);
         header.seconds = total_seconds([header.seconds, self.state.seconds]);
         evidence.campaign.resumed = self.state.resumed;
+        evidence.campaign.other_versions = self.other_versions();
         evidence
+    }
+
+    fn other_versions(&self) -> BTreeSet<String> {
+        let mut versions = self.state.later_versions.clone();
+        versions.insert(self.heading.tool.version.clone());
+        versions.remove(&provenance::tool().version);
+        versions
     }
 
     fn nothing_yet(&self) -> Searched {

@@ -338,7 +338,7 @@ fn a_killed_repeat_keeps_the_finished_run_and_a_default_folder_is_found_again() 
 
 /// The stored checkpoint holds the format still, so it must never be made again.
 #[test]
-fn a_checkpoint_of_the_first_format_resumes_unless_another_version_made_it() {
+fn a_checkpoint_of_the_first_format_resumes_and_names_the_version_that_began_it() {
     let place = Place::with("pin-m0-Os", with_every_list);
     let stored = repository("tests/long/checkpoint-1");
     let copy = format!("mkdir out && cp -r '{stored}' out/checkpoint.partial");
@@ -346,15 +346,15 @@ fn a_checkpoint_of_the_first_format_resumes_unless_another_version_made_it() {
     let run = "run edited.toml --order 2 --shard 12/40";
     place.run(&format!("{run} --out whole")).exits(1);
     let journal = format!("out/{JOURNAL}");
-    let stored = place.read(&journal);
-    let resume_from = |version: &str| {
+    place.edit(&journal, |stored| {
         let (heading, entries) = stored.split_once('\n').unwrap();
-        let heading = heading[9..].replace("0.1.0", version);
-        place.edit(&journal, |_| journal_line(&heading) + entries);
-        place.run(&format!("{run} --out out --resume"))
-    };
-    (resume_from("0.0.1").exits(2)).says("Glitchwright 0.0.1 began the run in out");
-    (resume_from(env!("CARGO_PKG_VERSION")).exits(1)).says("resuming  after");
+        journal_line(&heading[9..].replace("0.1.0", "0.0.1")) + entries
+    });
+    (place.run(&format!("{run} --out out --resume")).exits(1))
+        .says("resuming  after")
+        .says("warning: Glitchwright 0.0.1 made some");
+    let page = place.read("out/evidence.html");
+    assert!(page.contains("Glitchwright 0.0.1 made some of the runs"));
     place.assert_same("whole", "out");
 }
 

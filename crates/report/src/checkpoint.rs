@@ -5,7 +5,7 @@
 //! each entry atomic. `docs/long-campaigns.md` gives the format.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, File},
     io::{self, BufRead, BufReader, Read, Take, Write},
     path::{Path, PathBuf},
@@ -45,6 +45,9 @@ pub struct State {
     pub exploitable: u64,
     pub seconds: f64,
     pub resumed: u32,
+    /// The versions of Glitchwright that went on from what another had begun.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub later_versions: BTreeSet<String>,
     /// How much of each CSV file belongs to the entries so far.
     pub files: BTreeMap<String, Checksum>,
 }

@@ -1,6 +1,6 @@
 //! `evidence.json`: how, when and where a result was made, and what was checked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -67,6 +67,9 @@ pub struct CampaignEvidence {
     /// How often the run went on from a checkpoint.
     #[serde(default)]
     pub resumed: u32,
+    /// The other versions of Glitchwright that made some of the runs, before a resume.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub other_versions: BTreeSet<String>,
     /// Those that the result was merged from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shards: Vec<ShardEvidence>,

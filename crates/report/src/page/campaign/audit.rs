@@ -96,6 +96,9 @@ pub(super) fn checks(run: &StoredCampaign) -> Markup {
                     @if campaign.shards.is_empty() { ", on " (plural(campaign.jobs as u64, "thread")) "." }
                     @else { ". Merged from " (plural(campaign.shards.len() as u64, "shard")) "." }
                     @if campaign.resumed > 0 { " Resumed " (plural(campaign.resumed, "time")) "." }
+                    @for version in &campaign.other_versions {
+                        " Glitchwright " (text(version)) " made some of the runs."
+                    }
                 }
             }
         }
