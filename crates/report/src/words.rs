@@ -7,7 +7,7 @@ use itertools::Itertools;
 use thousands::Separable;
 
 pub const CAVEAT: &str = "An emulated fault stands in for a physical glitch. A finding is a \
-    candidate to try on hardware, and no finding is no proof that the chip is safe.";
+    candidate to try on hardware, and finding nothing does not prove the chip safe.";
 
 /// A number with its thousands separated.
 pub struct Count<T>(pub T);
