@@ -18,6 +18,8 @@ mod library;
 mod lies;
 #[cfg(unix)]
 mod manual;
+#[cfg(target_os = "linux")]
+mod memory;
 mod models;
 mod pitfalls;
 mod pruning;

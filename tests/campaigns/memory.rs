@@ -1,0 +1,38 @@
+//! Campaigns whose shape could make the search hoard memory, run under a cap on it.
+
+use crate::support::{Firmware, shell};
+
+/// `tables` follow a campaign that starts in `main` with 8 MiB of RAM.
+fn passes_in_little_memory(assembly: &str, tables: &str) {
+    let source = format!(
+        r#"__attribute__((naked)) int main(void) {{ __asm__(".syntax unified; {assembly}"); }}"#
+    );
+    let firmware = Firmware::build("cortex-m3", &source);
+    firmware.write_campaign(&format!(
+        "format = 1\n[target]\nfirmware = 'main.elf'\n[start]\nfunction = 'main'\n\
+         [[memory]]\nstart = 0\nsize = '16K'\naccess = 'rx'\n\
+         [[memory]]\nstart = 0x20000000\nsize = '8M'\naccess = 'rw'\n\
+         [stops]\nreject = 'reject'\n[[vector]]\nname = 'v'\nexpect = 'reject'\n{tables}"
+    ));
+    let script = "ulimit -v 400000; glitchwright run campaign.toml --jobs 1 --out out";
+    shell(firmware.folder.path(), script).exits(0);
+}
+
+#[test]
+fn a_parent_that_hangs_is_not_followed_to_a_far_limit() {
+    passes_in_little_memory(
+        "b reject; 1: b 1b",
+        "[faults]\norder = 2\nskip = [1]\nreg = ['flip']\nregisters = ['r0']\n\
+         horizon = 200\nmax_instructions = 70_000_000\n",
+    );
+}
+
+#[test]
+fn a_batch_does_not_span_a_large_copy() {
+    passes_in_little_memory(
+        "mov r0, #0x20000000; add r1, r0, #0x800000; .global before; before: nop; \
+         1: str r1, [r0], #4; cmp r0, r1; bne 1b; .global after; after: nop; b reject",
+        "[faults]\nskip = [1]\nrungs = 1\n\
+         [scope]\naddresses = [{ from = 'before', to = 'before+2' }, { from = 'after', to = 'after+2' }]\n",
+    );
+}
