@@ -1,6 +1,6 @@
 //! `cargo xtask test`: everything that CI checks.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::{dist, files, firmware, licences, pages, prerequisites, third_party, unicorn_runner};
@@ -15,6 +15,7 @@ pub fn run_all(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
     cmd!(sh, "cargo fmt --manifest-path fuzz/Cargo.toml --check").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run()?;
+    refuse_leftovers(sh)?;
     licences::check(sh)?;
     lint_c(sh)?;
     cmd!(sh, "shellcheck src/slurm/task.sh tests/long/cluster.sh").run()?;
@@ -39,6 +40,22 @@ fn warn_of_absent_schemas(sh: &Shell) {
              See docs/ci.md."
         );
     }
+}
+
+/// No compiler reads the manual, so nothing else would notice a half-done merge in it.
+fn refuse_leftovers(sh: &Shell) -> Result<()> {
+    let mut pages = files::find(sh, "docs", &["md"])?;
+    pages.extend(["README.md", "ARCHITECTURE.md"].map(Into::into));
+    for page in pages {
+        let text = sh.read_file(&page)?;
+        let is_marker = |line: &str| line.starts_with("<<<<<<<");
+        ensure!(
+            !text.lines().any(is_marker),
+            "{} has a merge conflict",
+            page.display()
+        );
+    }
+    Ok(())
 }
 
 fn lint_c(sh: &Shell) -> Result<()> {
