@@ -1,14 +1,33 @@
-//! Standard output and standard error. A reader that has gone away is no reason to fail, so write
-//! errors are dropped: the exit status and the result files still say what happened.
+//! Standard output and standard error. A write error stops nothing, since the result files still say
+//! what happened, and a reader that has gone away is no error at all.
 
-use std::{fmt::Display, io::Write};
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    sync::OnceLock,
+};
 
 use miette::Report;
 
 use crate::diagnosis;
 
+static FIRST_ERROR: OnceLock<io::Error> = OnceLock::new();
+
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[error("cannot write to standard output: {0}")]
+#[diagnostic(help("send it to a place that has room"))]
+pub struct LostOutput(&'static io::Error);
+
 pub fn show(text: impl Display) {
-    let _ = anstream::stdout().write_all(text.to_string().as_bytes());
+    if let Err(error) = anstream::stdout().write_all(text.to_string().as_bytes())
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        let _ = FIRST_ERROR.set(error);
+    }
+}
+
+pub fn lost_output() -> Option<LostOutput> {
+    FIRST_ERROR.get().map(LostOutput)
 }
 
 pub fn remark(text: impl Display) {

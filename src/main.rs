@@ -19,6 +19,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+use exit::Status;
+
 const EXAMPLES: &str = "Examples:
   glitchwright demo
   glitchwright init build/boot.elf
@@ -39,6 +41,10 @@ fn main() -> ExitCode {
     let status = Arguments::parse()
         .command
         .execute()
+        .and_then(|status| match (status, console::lost_output()) {
+            (Status::Clean, Some(lost)) => Err(Status::BadInput.because(lost)),
+            _ => Ok(status),
+        })
         .unwrap_or_else(|failure| {
             console::complain(&failure.report);
             failure.status

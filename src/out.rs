@@ -39,6 +39,9 @@ pub enum OutError {
     #[error("{} holds a release, whose manifest covers the whole folder", .0.display())]
     #[diagnostic(help("choose another folder with --out"))]
     Release(PathBuf),
+    #[error("that run is part of the release in {}, whose manifest covers it", .0.display())]
+    #[diagnostic(help("work on a copy of it in another folder"))]
+    Archived(PathBuf),
     #[error("another process is writing to {}", .0.display())]
     #[diagnostic(help("wait for it to end, or choose another folder with --out"))]
     Busy(PathBuf),
@@ -86,6 +89,7 @@ impl Out {
     /// As [`Self::open`], with a default folder in `parent` where that is given.
     pub fn open_below(&self, parent: Option<&Path>, name: &str) -> Result<Folder, OutError> {
         let folder = self.create(parent, name)?;
+        keep_out_of_releases(folder.path())?;
         match Occupant::Release.is_in(&folder) {
             true => Err(OutError::Release(folder.path().to_owned())),
             false => Ok(folder),
@@ -180,6 +184,10 @@ impl Out {
             false => Err(OutError::Taken(folder.path().to_owned(), occupant)),
         }
     }
+}
+
+pub fn keep_out_of_releases(folder: &Path) -> Result<(), OutError> {
+    release::holding(folder).map_or(Ok(()), |release| Err(OutError::Archived(release)))
 }
 
 fn new_folder(parent: &Path, name: &str) -> io::Result<PathBuf> {

@@ -28,6 +28,7 @@ pub struct Report {
 impl Report {
     pub fn execute(self) -> Result<Status, Failure> {
         let run = Stored::open(&self.folder)?;
+        crate::out::keep_out_of_releases(&self.folder)?;
         let gate = self.gate.open(run.kind(), Some(&self.folder))?;
         if gate.is_set() {
             if let Some(why) = run.partial() {

@@ -145,10 +145,19 @@ fn a_release_replaces_nothing_unasked() {
         .exits(2)
         .says("lies in");
     glitchwright(&["release", input, "--out", out, "--overwrite"]).exits(0);
+    let campaign = case("pin-m0-Os");
+    for command in [
+        &["report", &copy][..],
+        &["run", &campaign, "--out", &copy, "--overwrite"],
+    ] {
+        glitchwright(command).exits(2).says("part of the release");
+    }
     glitchwright(&["release", "--verify", "--out", out]).exits(0);
     glitchwright(&["release", "--verify", input, "--out", out]).exits(2);
     fs::write(made.out.join("runs/notes"), "mine").unwrap();
-    glitchwright(&["release", input, "--out", out, "--overwrite"]).exits(2);
+    glitchwright(&["release", input, "--out", out, "--overwrite"])
+        .exits(2)
+        .says("runs/notes");
     assert_eq!(made.file("runs/notes"), "mine");
 }
 

@@ -124,6 +124,11 @@ fn a_pipe_is_read_up_to_the_limit() {
 }
 
 #[test]
+fn output_that_is_lost_is_an_error() {
+    Project::new().refuses("gw schema campaign > /dev/full", "standard output");
+}
+
+#[test]
 fn campaigns_past_a_limit() {
     let project = Project::new();
     let deep = |piece: &str, end| format!("{}{end}\n[target]", piece.repeat(10_000));

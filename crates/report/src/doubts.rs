@@ -20,7 +20,7 @@ pub fn doubts(results: &Results, has_goal: impl Fn(&VectorResults) -> bool) -> V
             let runs = plural(runs, "run");
             format!("{runs} met something that is not modelled, and could not be judged.")
         }),
-        (!results.vectors.iter().any(can_fail)).then(|| {
+        (results.complete && !results.vectors.iter().any(can_fail)).then(|| {
             "No run had a forbidden stop or a safety rule, so none could be exploitable.".to_owned()
         }),
     ];

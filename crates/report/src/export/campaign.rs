@@ -130,7 +130,10 @@ fn judge(
     let runs = plural(order.runs, "run");
     let Some(category) = listed.iter().map(|it| it.finding.outcome).min() else {
         let (status, message) = match (partial, vector.can_be_exploited()) {
-            (Some(why), _) => (Status::Undecided, format!("only {runs}: {why}")),
+            (Some(why), _) => (
+                Status::Undecided,
+                format!("{runs} of a partial result: {why}"),
+            ),
             (None, true) => (Status::Passed, format!("nothing exploitable in {runs}")),
             (None, false) => (
                 Status::Passed,

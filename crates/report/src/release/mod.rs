@@ -37,9 +37,11 @@ pub enum ReleaseError {
     #[error("{} is missing, or is not as its run wrote it", .0.display())]
     #[diagnostic(help("restore the folder from a copy, or make the run again"))]
     Altered(PathBuf),
-    #[error("{} holds files that are no part of a release", .0.display())]
-    #[diagnostic(help("the manifest covers a whole folder, so choose a new one with --out"))]
-    NotEmpty(PathBuf),
+    #[error("{} holds files that are no part of a release, such as {}", .0.display(), .1)]
+    #[diagnostic(help(
+        "the manifest covers a whole folder, so move them, or choose a new one with --out"
+    ))]
+    NotEmpty(PathBuf, String),
     #[error("the run {} lies in the folder that would be replaced", .0.display())]
     #[diagnostic(help("choose another folder with --out"))]
     Inside(PathBuf),
@@ -114,9 +116,9 @@ impl Runs {
                 || Path::new(name).starts_with(STAGING)
         };
         let present = manifest::files_in(out).map_err(unwritable)?;
-        match present.iter().all(is_own) {
-            true => Ok(()),
-            false => Err(ReleaseError::NotEmpty(out.to_owned())),
+        match present.into_iter().find(|name| !is_own(name)) {
+            None => Ok(()),
+            Some(name) => Err(ReleaseError::NotEmpty(out.to_owned(), name)),
         }
     }
 
@@ -158,4 +160,14 @@ impl Runs {
         }
         Ok((release, manifest::write(out, &files)?))
     }
+}
+
+/// The release that has this folder as its copy of a run.
+pub fn holding(folder: &Path) -> Option<PathBuf> {
+    let real = folder.canonicalize().ok()?;
+    let release = real
+        .parent()
+        .filter(|runs| runs.ends_with(RUNS))?
+        .parent()?;
+    release.join(MANIFEST).exists().then(|| release.to_owned())
 }

@@ -21,6 +21,7 @@ pub(in crate::page) fn verdict(run: &StoredCampaign) -> (Tone, String) {
         searched += " within the scope";
     }
     match results.exploitable() {
+        0 if !results.complete => (Tone::Doubtful, format!("Unfinished after {searched}")),
         0 if doubts(run).is_empty() => (Tone::Good, format!("Nothing exploitable in {searched}")),
         0 => (
             Tone::Doubtful,
