@@ -144,6 +144,20 @@ fn a_baseline_excuses_the_same_failure_and_no_other() {
 }
 
 #[test]
+fn a_baseline_excuses_the_same_failure_of_a_renamed_firmware() {
+    let rig = Rig::new(Board::Dead);
+    let console = format!("{}/firmware/console", env!("CARGO_MANIFEST_DIR"));
+    let image = format!("{console}/images/fragile-O2-cortex-m3.elf");
+    let run = |name: &str, options: &str| {
+        fs::copy(&image, rig.path(name)).unwrap();
+        let files = format!("-b {console}/bench.yaml -s {console}/suite.yaml");
+        rig.bench(&format!("run {files} --artifact {name} {options}"))
+    };
+    run("app-1.4.elf", "--out old").exits(1);
+    (run("app-1.5.elf", "--out new --baseline old").exits(0)).says("0 new");
+}
+
+#[test]
 fn a_virtual_run_is_marked_and_is_no_baseline_for_a_campaign() {
     let rig = Rig::new(Board::Dead);
     let root = env!("CARGO_MANIFEST_DIR");

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::support::{
     Firmware, Ran, VECTORS, case, edited_case,
     exports::{junit, summary, validate},
-    glitchwright, run,
+    glitchwright, run, shell, write,
 };
 
 const CPUS: [&str; 3] = ["cortex-m0", "cortex-m3", "rv32i"];
@@ -103,6 +103,32 @@ fn relinking_and_edits_elsewhere_make_nothing_new() {
             assert!(has_moved("address") || has_moved("disassembly") || index == 2);
         }
     }
+}
+
+#[test]
+fn an_address_that_the_linker_has_made_a_constant_can_move() {
+    let source = "const char key[] = \"1234\"; void grant(void); int same(const char *);
+        void check(void) { if (same(key)) grant(); __asm__ volatile(\"nop\"); }";
+    let rest = "void accept(void) { for (;;) __asm__(\"nop\"); } void reject(void) { for (;;); }
+        int same(const char *key) { return 0; } void grant(void) { accept(); }
+        __asm__(\".global _start; _start: li sp, 0x20001000; call check; j reject\");";
+    let folder = tempfile::TempDir::new().unwrap();
+    let built = |start: u32| {
+        write(&folder.path().join("a.c"), source);
+        write(&folder.path().join("b.c"), rest);
+        let flags = "-march=rv32i -mabi=ilp32 -O1 -fno-inline -nostdlib -msmall-data-limit=0";
+        let build =
+            format!("riscv64-unknown-elf-gcc {flags} -Wl,-Ttext={start:#x} a.c b.c -o a.elf");
+        shell(folder.path(), &build).exits(0);
+        let campaign = "format = 1\ntarget.firmware = 'a.elf'\nscope.functions = 'check'\nfaults.skip = [1]\n\
+            memory = [{ start = 0, size = '4K', access = 'rx' }, { start = 0x20000000, size = '4K' }]\n\
+            stops = { accept = 'accept', reject = 'reject' }\n\
+            vector = [{ name = 'bad', expect = 'reject', forbid = ['accept'] }]";
+        write(&folder.path().join("c.toml"), campaign)
+    };
+    let baseline = run(&built(0x200), "").exits(1);
+    let moved = against(&baseline, &built(0x240), "").exits(0);
+    assert_eq!(counts(&moved), [0, 0, 0, sites(&baseline, "line").len()]);
 }
 
 #[test]

@@ -170,6 +170,8 @@ impl<'a> Contexts<'a> {
             "cmp" | "cmn" | "tst" | "teq" | "mov" | "movs" if is_arm && last.starts_with('#') => {
                 format!("{mnemonic} {last}")
             }
+            // The linker makes this of an address in the first 2 KiB.
+            "li" | "addi" if self.is_address(last) => "addi".to_owned(),
             "li" | "slti" | "sltiu" | "andi" | "xori" => format!("{mnemonic} {last}"),
             "addi" if operands.contains(", zero, ") => format!("li {last}"),
             _ => mnemonic.to_owned(),
@@ -179,6 +181,12 @@ impl<'a> Contexts<'a> {
             shape,
             target,
         }
+    }
+
+    fn is_address(&self, operand: &str) -> bool {
+        super::disassembly::immediate(operand).is_some_and(|value| {
+            value != 0 && (self.firmware.symbols.at(value)).is_some_and(|it| it.address == value)
+        })
     }
 }
 

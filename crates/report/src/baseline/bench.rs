@@ -78,6 +78,12 @@ pub(crate) fn failed_step(test: &Test) -> Option<&Step> {
     test.steps.iter().find(|step| step.status == Status::Failed)
 }
 
+/// The description up to any firmware's file name, which may hold a version.
+fn identity(step: &Step) -> &str {
+    let description = step.description.as_str();
+    (description.split_inclusive("flash ").next()).unwrap_or(description)
+}
+
 fn worsening(was: &Test, is: &Test) -> Option<&'static str> {
     let category = |test: &Test| test.failure.as_ref().and_then(|failure| failure.category);
     let step = |test: &Test| {
@@ -86,8 +92,8 @@ fn worsening(was: &Test, is: &Test) -> Option<&'static str> {
             .steps
             .iter()
             .take_while(|step| step.status != Status::Failed);
-        let like = before.filter(|step| step.description == failed.description);
-        Some((failed.description.clone(), like.count()))
+        let like = before.filter(|step| identity(step) == identity(failed));
+        Some((identity(failed).to_owned(), like.count()))
     };
     let points = |test: &Test| -> BTreeSet<u64> {
         let points = test.sweeps.iter().flat_map(|sweep| &sweep.points);
