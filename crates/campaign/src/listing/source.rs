@@ -49,17 +49,33 @@ pub(super) fn read(
     files.collect()
 }
 
-/// Where the compiler saw the file, or else relative to the campaign file's folder or one above.
+/// Where the compiler saw the file, or else by the longest ending of that path that names a file in
+/// the campaign file's folder or one above.
 fn find(file: &str, directory: &str, campaign: &Path) -> Option<PathBuf> {
     let file = PathBuf::from(file.replace('\\', "/"));
     let extension = file.extension()?.to_str()?.to_ascii_lowercase();
     if !EXTENSIONS.contains(&extension.as_str()) {
         return None;
     }
-    let names = [Path::new(directory).join(&file), file];
+    let directory = directory.replace('\\', "/");
+    let parts = Path::new(&directory).iter().collect_vec();
+    let names = (0..=parts.len()).map(|start| PathBuf::from_iter(&parts[start..]).join(&file));
     let folders = campaign.ancestors().skip(1);
-    (names.iter().cartesian_product(folders))
+    (names.cartesian_product(folders))
         .map(|(name, folder)| folder.join(name))
         .find(|path| fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() <= MOST_BYTES))
         .and_then(|path| fs::canonicalize(path).ok())
+}
+
+#[test]
+fn the_longest_ending_of_the_compiled_path_wins() {
+    let repository = tempfile::TempDir::new().unwrap();
+    let root = repository.path().canonicalize().unwrap();
+    for folder in ["src", "lib/src"] {
+        fs::create_dir_all(root.join(folder)).unwrap();
+        fs::write(root.join(folder).join("lock.c"), "").unwrap();
+    }
+    let found = |directory| find("src/lock.c", directory, &root.join("campaign.toml"));
+    assert_eq!(found("/container/lib"), Some(root.join("lib/src/lock.c")));
+    assert_eq!(found("/container"), Some(root.join("src/lock.c")));
 }
