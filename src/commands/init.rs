@@ -38,6 +38,9 @@ pub struct Init {
     /// Where RV32 firmware starts, if it does not say
     #[arg(long, value_name = "PLACE")]
     entry: Option<String>,
+    /// Where the vector table of Cortex-M firmware is, if a header comes before it
+    #[arg(long, value_name = "PLACE")]
+    vector_table: Option<String>,
     /// The ELF file that the image was made from
     #[arg(long, value_name = "FILE")]
     symbols: Option<PathBuf>,
@@ -79,6 +82,7 @@ impl Init {
             ("address", self.address),
             ("symbols", symbols),
             ("entry", self.entry),
+            ("vector_table", self.vector_table),
             ("cpu", self.cpu),
             ("svd", svd),
         ];

@@ -174,6 +174,30 @@ fn images_without_symbols_are_asked_for_what_they_lack() {
 }
 
 #[test]
+fn a_vector_table_can_follow_a_header() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let image = folder.path().join("signed.bin");
+    let words = [0x96f3_b83d_u32, 0, 0x2000_1000, 0x11, 0xe7fe];
+    fs::write(&image, words.map(u32::to_le_bytes).concat()).unwrap();
+    let (image, options) = (image.to_str().unwrap(), "--cpu cortex-m3 --address 0");
+    drafted(image, options).0.exits(2).says("--vector-table");
+    let (_, text) = drafted(image, &format!("{options} --vector-table 8"));
+    assert!(text.contains("start = 0x20000000"), "{text}");
+}
+
+#[test]
+fn a_table_of_constructors_does_not_make_flash_writable() {
+    let source =
+        "__attribute__((constructor)) void early(void) { accept(); } int main(void) { reject(); }";
+    let firmware = Firmware::build("cortex-m3", source);
+    let elf = firmware.folder.path().join("main.elf");
+    let listed = shell(firmware.folder.path(), "arm-none-eabi-readelf -SW main.elf");
+    listed.says("INIT_ARRAY");
+    let (_, text) = drafted(elf.to_str().unwrap(), "");
+    assert!(text.contains("\"rx\"") && !text.contains("rwx"), "{text}");
+}
+
+#[test]
 fn a_stack_can_begin_at_the_end_of_the_address_space() {
     let folder = tempfile::TempDir::new().unwrap();
     let image = folder.path().join("top.bin");

@@ -120,19 +120,33 @@ fn allocated_sections(file: &Elf) -> Vec<Section> {
     let sections = file.sections().filter_map(|section| {
         let header = section.elf_section_header();
         let has = |flag| header.sh_flags(LE).contains(flag);
+        // Tables of constructors are marked writable for a dynamic linker, also when in flash.
+        let is_table = matches!(
+            header.sh_type(LE),
+            elf::SHT_PREINIT_ARRAY | elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY
+        );
+        let is_fixed = is_table && is_loaded_in_place(file, header.sh_addr(LE));
         has(elf::SHF_ALLOC).then(|| Section {
             name: section.name().unwrap_or_default().to_owned(),
             address: header.sh_addr(LE),
             size: header.sh_size(LE),
             access: Access {
                 read: true,
-                write: has(elf::SHF_WRITE),
+                write: has(elf::SHF_WRITE) && !is_fixed,
                 execute: has(elf::SHF_EXECINSTR),
             },
             offset: (header.sh_type(LE) != elf::SHT_NOBITS).then(|| header.sh_offset(LE)),
         })
     });
     sections.collect()
+}
+
+fn is_loaded_in_place(file: &Elf, address: u32) -> bool {
+    file.elf_program_headers().iter().any(|segment| {
+        let start = segment.p_vaddr(LE);
+        start == segment.p_paddr(LE)
+            && extent(start, segment.p_filesz(LE)).contains(&address.into())
+    })
 }
 
 /// A segment as two sections: its contents after any ELF headers, and its zeroed tail.

@@ -128,8 +128,9 @@ pub enum Problem {
     },
     #[error("the image starts at {0:#010x} with something other than a vector table")]
     #[diagnostic(help(
-        "give the table's symbol or address as `vector_table` under `[target]`; if the firmware \
-         has none, check that its linker script keeps it and that the reset vector has bit 0 set"
+        "give the table's symbol or address as `vector_table` under `[target]`, or to `init` as \
+         --vector-table; else check a raw binary's `address`, that the linker script keeps the \
+         table, and that the reset vector has bit 0 set"
     ))]
     NoVectorTable(u32),
 
