@@ -103,11 +103,11 @@ impl Run {
         let options = self.options(&plans[0])?;
         let gate = self.gate.open(Kind::Campaign, self.out.given())?;
         let session = Session::prepare(&plans, &options)?;
+        check_size(session.campaigns(), &options)?;
         if self.estimate {
             console::show(Forecast(&session.estimate()));
             return Ok(Status::Clean);
         }
-        check_size(session.campaigns(), &options)?;
         let name = self.campaign.file_stem().unwrap_or_default();
         let (folder, resume) = match self.resume {
             true => (

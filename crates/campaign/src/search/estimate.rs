@@ -19,6 +19,7 @@ use crate::{Campaign, Fault, Faults};
 /// Paths are followed until there are this many, or the time is up and there are a few.
 const MOST_PATHS: u64 = 400;
 const FEWEST_PATHS: u64 = 12;
+const COUNTED_PATHS: u64 = 48;
 const TIME_PER_PASS: Duration = Duration::from_millis(300);
 const TIME_IN_ALL: Duration = Duration::from_secs(10);
 /// Single faults need no sample to be counted, and are timed for this share of what they will take.
@@ -34,6 +35,25 @@ const FAMILIES_SHARE: f64 = 0.02;
 const FAMILIES_TIME: u32 = 10;
 
 pub fn estimate(campaigns: &[Campaign<'_>], options: &Options) -> Vec<Estimate> {
+    let passes = passes(campaigns, options);
+    // The errors of many passes average out.
+    let time = TIME_PER_PASS.min(TIME_IN_ALL / passes.len().max(1) as u32);
+    passes.into_iter().map(|it| it.estimate(time)).collect()
+}
+
+/// The runs alone, which takes no run to be timed and gives the same figure on every machine.
+pub(super) fn count(campaigns: &[Campaign<'_>], options: &Options) -> f64 {
+    let count = |pass: Pass<'_>| {
+        let mut walker = Walker::new(pass.subject);
+        let first = units::first_faults(pass.subject, options);
+        let paths = (0..COUNTED_PATHS)
+            .filter_map(|path| pass.follow_path(&mut walker, &first, path, false));
+        paths.map(|(weight, _)| weight).sum::<f64>() / COUNTED_PATHS as f64
+    };
+    passes(campaigns, options).into_iter().map(count).sum()
+}
+
+fn passes<'a>(campaigns: &'a [Campaign<'a>], options: &'a Options) -> Vec<Pass<'a>> {
     let mut passes = Vec::new();
     for campaign in campaigns {
         for subject in campaign.subjects_of(options) {
@@ -45,9 +65,7 @@ pub fn estimate(campaigns: &[Campaign<'_>], options: &Options) -> Vec<Estimate> 
             }));
         }
     }
-    // The errors of many passes average out.
-    let time = TIME_PER_PASS.min(TIME_IN_ALL / passes.len().max(1) as u32);
-    passes.into_iter().map(|it| it.estimate(time)).collect()
+    passes
 }
 
 impl Pass<'_> {

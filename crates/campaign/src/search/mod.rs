@@ -122,7 +122,8 @@ pub enum SearchError {
     },
     #[error("that is about {0:.0e} runs, and a search makes at most {MAX_RUNS:e}")]
     #[diagnostic(help(
-        "lower the order, or narrow the models or the scope; `run --estimate` shows the sizes"
+        "lower the order, or narrow the models or the scope; `run --estimate` shows the sizes of \
+         lower orders"
     ))]
     TooManyRuns(f64),
     #[error("the distinct faulty outputs come to more than {} MiB", MAX_EXPORTED_BYTES >> 20)]

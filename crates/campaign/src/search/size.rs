@@ -14,8 +14,7 @@ pub fn check_size(campaigns: &[Campaign<'_>], options: &Options) -> Result<(), S
     });
     // The bound is far too high but free, and spares nearly every search the estimate.
     if bounds.sum::<f64>() > MAX_RUNS as f64 {
-        let passes = estimate(campaigns, options);
-        let runs: f64 = passes.iter().map(|pass| pass.runs).sum();
+        let runs = estimate::count(campaigns, options);
         if runs > MAX_RUNS as f64 {
             return Err(SearchError::TooManyRuns(runs));
         }
