@@ -309,3 +309,25 @@ fn a_register_that_changes_at_each_read_can_be_neither_written_nor_judged() {
             .says("covers the register at 0x40000000");
     }
 }
+
+#[test]
+fn a_run_that_misses_its_input_says_so() {
+    let source = "volatile uint32_t input = 1;
+        __attribute__((noinline)) void receive(void) { __asm__ volatile(\"nop\"); }
+        int main(void) { receive(); if (input) accept(); reject(); }";
+    let firmware = Firmware::build("cortex-m3", source);
+    let vectors = VECTORS.replace("expect", "when = 'receive'\nexpect");
+    let campaign = firmware.campaign(&format!("{vectors}[faults]\nskip = [1]\n"));
+    let words = "never gets its input at `input`";
+    let ran = run(&campaign, "--vector bad").exits(1).says(words);
+    assert!(ran.file("evidence.html").contains(words));
+    let findings = ran.vector("bad")["findings"].as_array().unwrap().clone();
+    assert!(findings.iter().any(|it| it["unwritten_inputs"].is_null()));
+    for finding in findings {
+        let replayed = replay(&campaign, "bad", finding["example"].as_str().unwrap());
+        assert_eq!(
+            replayed.mentions(words),
+            finding["unwritten_inputs"][0] == "input"
+        );
+    }
+}

@@ -234,3 +234,71 @@ fn mistakes_in_the_tables_are_named() {
         motor.run(&[edit], "").exits(status).says(words);
     }
 }
+
+#[test]
+fn an_output_follows_its_set_clear_and_toggle_registers() {
+    let direct = Motor::new().run(&[], "--all-runs").exits(1);
+    // The same instructions, with other offsets and values.
+    for (keys, on, off, value) in [
+        (
+            "set = 0x40000010, clear = 0x40000014",
+            16,
+            20,
+            "movs r3, #1",
+        ),
+        (
+            "toggle = 0x40000010, clear = 0x40000014",
+            16,
+            20,
+            "movs r3, #1",
+        ),
+        ("set_clear = 0x40000010", 16, 16, "lsls r3, r1, #16"),
+    ] {
+        let source = (SOURCE.replace("r1, [r0, #4]", &format!("r1, [r0, #{on}]")))
+            .replace("r3, [r0, #4]", &format!("r3, [r0, #{off}]"))
+            .replace("movs r3, #0", value);
+        let motor = Motor(Firmware::build("cortex-m3", &source));
+        let named = format!("mask = 1, {keys}");
+        let ran = (motor.run(&[("mask = 1", &named)], "--all-runs --verify all")).exits(1);
+        assert!(!ran.mentions("warning"), "{}", ran.stdout);
+        // From the event on, both have the gate on and nothing left to set up.
+        let late = |ran: &Ran| {
+            let mut faults = ran.exploitable("hazard");
+            faults.retain(|it| it.split('@').nth(1).unwrap().parse::<u32>().unwrap() >= 100);
+            faults
+        };
+        assert!(!late(&ran).is_empty());
+        assert_eq!(late(&ran), late(&direct), "{keys}");
+    }
+}
+
+#[test]
+fn hardware_that_can_never_matter_draws_a_warning() {
+    let motor = Motor::new();
+    for (old, new, words) in [
+        (
+            "mask = 1",
+            "mask = 2",
+            "takes the output `gate` out of its safe state",
+        ),
+        (", from = 200", "", "before the event at tick 100"),
+        (
+            "0x4000000c, value = 1",
+            "0x4000000c, value = 2",
+            "no golden run arms the trip",
+        ),
+    ] {
+        let edits = [(old, new), ("rules = ", "# ")];
+        let kept = if old.contains("from") { 2 } else { 1 };
+        motor.run(&edits[..kept], "--estimate").exits(0).says(words);
+    }
+    let negative = [("above = 100", "above = -10")];
+    motor.run(&negative, "").exits(2).says("`above`");
+}
+
+#[test]
+fn a_flipped_output_is_unsafe_from_then_on_even_if_it_is_put_right() {
+    let motor = Motor::new();
+    let campaign = motor.campaign(&[]);
+    (replay(&campaign, "hazard", "mem:0x40000004.flip0@150").exits(1)).says("unsafe at tick 151");
+}

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::support::{CPUS, Firmware, Ran, case, edited_case, run};
+use crate::support::{
+    CPUS, Firmware, REGISTER_MACROS, Ran, case, edited_case, glitchwright, run, shell,
+};
 
 const SOURCE: &str = r#"
 INPUT uint32_t depth;
@@ -130,4 +132,88 @@ fn the_estimate_counts_order_one_and_comes_near_order_two() {
         .parse()
         .unwrap();
     assert!((0.4..2.5).contains(&(runs / 83_136.0)), "{row}");
+}
+
+const ONE_VECTOR: &str = "[[vector]]\nname = 'v'\nexpect = 'reject'\n[faults]\nskip = [1]\n";
+
+fn scoped_ticks(firmware: &Firmware, scope: &str) -> BTreeSet<u32> {
+    let campaign = firmware.campaign(&format!("{ONE_VECTOR}[scope]\n{scope}"));
+    ticks(&run(&campaign, "--all-runs").exits(0))
+}
+
+#[test]
+fn a_call_of_a_handler_ends_with_its_exception() {
+    let tail_chain = r#"
+        void handler(void) { R32(0xe000ed04) = 1 << 28; }
+        void chained(void) { input++; }
+        __attribute__((aligned(128))) static void (*const table[16])(void) = { [11] = handler, [14] = chained };
+        __attribute__((noinline)) void work(void) { __asm__ volatile("svc 0; nop"); }
+        int main(void) { R32(0xe000ed08) = (uint32_t)table; work(); work(); reject(); }"#;
+    let trap = |vector: &str| {
+        format!(
+            r#"__asm__(".option arch, +zicsr");
+            __attribute__((naked)) void chained(void) {{ __asm__("nop; j handler"); }}
+            __attribute__((naked)) void handler(void) {{ __asm__("csrr t6, mepc; addi t6, t6, 4; csrw mepc, t6; mret"); }}
+            __attribute__((noinline)) void work(void) {{ __asm__ volatile("ecall; nop"); }}
+            int main(void) {{ __asm__ volatile("csrw mtvec, %0" :: "r"({vector})); work(); work(); reject(); }}"#
+        )
+    };
+    for (cpu, source) in [
+        ("cortex-m3", tail_chain.to_owned()),
+        ("rv32i", trap("handler")),
+        ("rv32i", trap("chained")),
+    ] {
+        let firmware = Firmware::build(cpu, &format!("{REGISTER_MACROS}{source}"));
+        let scoped = |scope| scoped_ticks(&firmware, scope);
+        assert_eq!(scoped("calls = 'handler'"), scoped("functions = 'handler'"));
+        assert_eq!(
+            scoped("calls = 'work'"),
+            scoped("functions = ['work', 'handler', 'chained']")
+        );
+        if cpu == "cortex-m3" {
+            let tree = glitchwright(&["trace", &firmware.campaign(ONE_VECTOR)]).exits(0);
+            let column = |name| {
+                tree.stdout
+                    .lines()
+                    .find_map(|line| line.find(name))
+                    .unwrap()
+            };
+            assert_eq!(column("chained"), column("work") + 2);
+        }
+    }
+}
+
+#[test]
+fn a_function_is_found_by_its_address_and_by_each_cpp_spelling() {
+    let source = r#"
+        __attribute__((noinline)) void part(void) __asm__("_ZN4boot5checkEi.part.0");
+        __attribute__((noinline)) void check(void) __asm__("_ZN4boot5checkEi");
+        __attribute__((noinline, section(".text.first"))) void part(void) { __asm__ volatile("nop"); }
+        void check(void) { part(); __asm__ volatile("nop"); }
+        int main(void) { check(); __asm__ volatile(".global label; label: nop"); reject(); }"#;
+    let firmware = Firmware::build("cortex-m3", source);
+    let scoped = |scope: &str| scoped_ticks(&firmware, scope);
+    let both = scoped("calls = 'boot::check'");
+    for name in ["_ZN4boot5checkEi", "boot::check(int)", "boot::check"] {
+        assert_eq!(scoped(&format!("functions = '{name}'")), both, "{name}");
+    }
+    let main = scoped("functions = 'main'");
+    let symbols = shell(firmware.folder.path(), "arm-none-eabi-nm main.elf").exits(0);
+    let address_of = |name| {
+        let line = symbols.stdout.lines().find(|line| line.ends_with(name));
+        line.unwrap()[..8].to_owned()
+    };
+    assert_eq!(
+        scoped(&format!("functions = 0x{}", address_of(" main"))),
+        main
+    );
+    shell(
+        firmware.folder.path(),
+        "arm-none-eabi-strip -K accept -K reject main.elf",
+    )
+    .exits(0);
+    assert_eq!(
+        scoped(&format!("calls = 0x{}", address_of("checkEi"))),
+        both
+    );
 }

@@ -54,6 +54,7 @@ impl<'p> Campaign<'p> {
 
         let mut warnings = Warning::of_unreached_stops(plan);
         warnings.extend(Warning::of_unused_stubs(plan));
+        warnings.extend(Warning::of_idle_outputs(plan, &goldens));
         warnings.extend(goldens.iter().flat_map(|golden| golden.warnings.clone()));
         let subjects = plan.vectors.iter().zip(goldens);
         let subjects = subjects
@@ -62,6 +63,9 @@ impl<'p> Campaign<'p> {
         for subject in &subjects {
             subject.check_golden_oracle()?;
             warnings.extend(subject.check_golden_safety()?);
+        }
+        if subjects.iter().all(Subject::leaves_trip_unarmed) {
+            warnings.push(Warning::UnarmedTrip);
         }
         Ok(Self {
             plan,

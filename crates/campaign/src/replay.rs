@@ -217,6 +217,7 @@ impl Narrator<'_> {
                 .collect(),
             safety: judge.safety.account(&self.machine.ended(end)),
             console: String::from_utf8_lossy(&self.machine.console()).into_owned(),
+            unwritten_inputs: vector.unwritten_inputs(&self.machine),
             outcome: verdict.outcome(),
             is_unconfirmed: verdict == Verdict::Unconfirmed,
             faults: self.faults,

@@ -20,7 +20,7 @@ pub(crate) struct SafetyOracle<'p> {
     /// One for each of the vector's rules.
     rules: Vec<Probe>,
     watchdog: Option<Probe>,
-    arming: Option<Probe>,
+    pub arming: Option<Probe>,
     /// When the trip's input is above its threshold.
     excesses: Vec<Range<u32>>,
     golden_length: u32,

@@ -79,6 +79,14 @@ impl<'p> Subject<'p> {
             }))
     }
 
+    pub(crate) fn leaves_trip_unarmed(&self) -> bool {
+        self.judge.safety.arming.is_some_and(|arming| {
+            let mut machine = self.machine();
+            let end = machine.finish();
+            machine.ended(end).probe(0, &arming, u32::MAX).is_none()
+        })
+    }
+
     /// An oracle that objects to the golden run would object to nearly every run.
     pub(crate) fn check_golden_oracle(&self) -> Result<(), Box<ControlError>> {
         if self.plan.oracle.is_none() {

@@ -30,7 +30,7 @@ pub use lane_set::{LANES, LaneSet, each_lane};
 pub use lanes::{Arrival, Cohort, Lanes, SimdLevel};
 pub use model::{ArmCore, Cpu, Extensions, UnknownCpu};
 pub use outside::{
-    Awaited, Behaviour, Change, Detour, DeviceRegister, Devices, Monitor, PeripheralWord,
+    Awaited, Behaviour, Change, Detour, DeviceRegister, Devices, Effect, Monitor, PeripheralWord,
     Peripherals, Probe, Source, Trigger, Wanted, endless_loops,
 };
 pub use scalar::{Changes, Corruption, Future, Machine, Mark, Preview, Register, Snapshot};

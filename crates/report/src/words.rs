@@ -9,6 +9,13 @@ use thousands::Separable;
 pub const CAVEAT: &str = "An emulated fault stands in for a physical glitch. A finding is a \
     candidate to try on hardware, and finding nothing does not prove the chip safe.";
 
+/// For a run that a fault has led around the `when` of a vector's write.
+pub(crate) fn unwritten(inputs: &[String]) -> Option<String> {
+    let places = inputs.join("`, `");
+    (!inputs.is_empty())
+        .then(|| format!("this run never gets its input at `{places}`, since it misses the `when`"))
+}
+
 /// A number with its thousands separated.
 pub struct Count<T>(pub T);
 

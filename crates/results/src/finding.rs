@@ -15,6 +15,9 @@ pub struct Finding {
     /// The kinds of fault that work there, such as `skip:2` or `skip:1+skip:3`.
     pub models: Vec<String>,
     pub runs: Vec<Contribution>,
+    /// The places of the vector's writes whose `when` the example never gets to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unwritten_inputs: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -24,6 +24,8 @@ pub struct Replay {
     pub safety: Vec<String>,
     /// The end of what the firmware printed.
     pub console: String,
+    /// The places of the vector's writes whose `when` the run never gets to.
+    pub unwritten_inputs: Vec<String>,
     pub outcome: Outcome,
     pub is_unconfirmed: bool,
 }

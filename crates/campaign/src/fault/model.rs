@@ -1,5 +1,6 @@
 //! What a fault does. `docs/fault-models.md` defines each kind for users.
 
+use crate::plan::Plan;
 use glitchwright_cpu::{Corruption, Cpu, End, Flag, Machine, Preview, Register, Setup};
 
 /// What a fault does, apart from when. All but a skip end with the tick at which they strike.
@@ -112,14 +113,16 @@ impl Change {
 }
 
 impl Model {
-    pub(crate) fn exists_on(self, setup: &Setup) -> bool {
+    pub(crate) fn exists_on(self, plan: &Plan) -> bool {
+        let setup = &plan.setup;
         match self {
             Self::Register(.., register) => {
                 GeneralRegister::all(setup.cpu).any(|known| known == register)
             }
             Self::Flag(_) => matches!(setup.cpu, Cpu::Arm(_)),
             Self::Memory { address, .. } => {
-                setup.regions.iter().any(|region| region.contains(address))
+                let (regions, _) = plan.visible_memory();
+                regions.iter().any(|region| region.contains(address))
             }
             _ => true,
         }

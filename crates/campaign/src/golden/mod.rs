@@ -7,11 +7,12 @@ mod polling;
 mod remedy;
 mod warning;
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use glitchwright_cpu::{
     Behaviour, Board, Detour, DeviceRegister, End, Harness, Machine, Patch, Snapshot, Trigger,
 };
+use itertools::Itertools;
 
 pub use control::ControlError;
 use input_watch::InputWatch;
@@ -48,6 +49,8 @@ pub(crate) struct Recorded {
     pub board: Board,
     pub run: GoldenRun,
     pub outputs: Vec<Patch>,
+    /// The indices of the safety outputs that leave their safe state.
+    pub unsafe_outputs: BTreeSet<usize>,
     pub warnings: Vec<Warning>,
 }
 
@@ -87,7 +90,11 @@ pub(crate) fn record(plan: &Plan, vector: &Vector) -> Result<Recorded, Box<Contr
             tracker: tracker.clone(),
         }],
     };
-    let mut inputs = InputWatch::new(vector);
+    let (mut inputs, mut unsafe_outputs) = (InputWatch::new(vector), BTreeSet::new());
+    let mut watch_outputs = |machine: &Machine<'_>| {
+        let outputs = plan.hardware.outputs.iter();
+        unsafe_outputs.extend(outputs.positions(|output| !output.is_safe_in(machine)));
+    };
     let stepped_end = inputs.run_to(&mut machine, u32::MAX, |machine| {
         if machine.tick() > 0 && machine.tick().is_multiple_of(spacing) {
             run.ladder.push(Rung {
@@ -96,6 +103,7 @@ pub(crate) fn record(plan: &Plan, vector: &Vector) -> Result<Recorded, Box<Contr
             });
         }
         run.trace.push(machine.pc());
+        watch_outputs(machine);
         if tracker.pass(plan, machine) {
             match run.in_scope.last_mut() {
                 Some(last) if last.end == machine.tick() => last.end += 1,
@@ -109,6 +117,8 @@ pub(crate) fn record(plan: &Plan, vector: &Vector) -> Result<Recorded, Box<Contr
         "blocks and steps disagree"
     );
 
+    watch_outputs(&machine);
+
     let outputs = plan.outputs.iter().map(|output| Patch {
         address: output.address,
         bytes: machine
@@ -119,6 +129,7 @@ pub(crate) fn record(plan: &Plan, vector: &Vector) -> Result<Recorded, Box<Contr
     let mut warnings = inputs.warnings(plan);
     warnings.extend(fault.map(|fault| Warning::of_golden_fault(plan, vector, fault)));
     warnings.extend(Warning::of_failed_confirm(plan, vector, &machine));
+    warnings.extend(Warning::of_late_event(vector, length));
     if run.in_scope.is_empty() && !plan.scope.is_everything() {
         warnings.push(Warning::OutOfScope {
             vector: vector.name.clone(),
@@ -128,6 +139,7 @@ pub(crate) fn record(plan: &Plan, vector: &Vector) -> Result<Recorded, Box<Contr
         board,
         run,
         outputs,
+        unsafe_outputs,
         warnings,
     })
 }

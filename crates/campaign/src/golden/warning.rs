@@ -3,7 +3,7 @@
 use glitchwright_cpu::{Board, End, Machine, RaisedFault};
 use itertools::Itertools;
 
-use super::{harness, limit, place};
+use super::{Recorded, harness, limit, place};
 use crate::plan::{Plan, Vector};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -58,6 +58,22 @@ pub(crate) enum Warning {
          close says nothing; check `feed`, or raise `timeout`"
     )]
     StarvedWatchdog { vector: String, tick: u32 },
+    #[error(
+        "no golden run takes the output `{output}` out of its safe state, so every run may only look \
+         safe; check its `at` and `mask`, and name any `set` and `clear` registers"
+    )]
+    IdleOutput { output: String },
+    #[error(
+        "vector `{vector}`: its golden run ends at tick {length}, before the event at tick {tick}; \
+         give the stop a later `from`"
+    )]
+    LateEvent {
+        vector: String,
+        length: u32,
+        tick: u32,
+    },
+    #[error("no golden run arms the trip, so it closes nothing; check `arm`")]
+    UnarmedTrip,
     #[error("vector `{vector}`: its golden run never enters the scope, so it gets no fault at all")]
     OutOfScope { vector: String },
 }
@@ -75,6 +91,26 @@ impl Warning {
                 stop: plan.stops[stop].name.clone(),
             })
             .collect()
+    }
+
+    /// `goldens` are those of all vectors.
+    pub fn of_idle_outputs(plan: &Plan, goldens: &[Recorded]) -> Vec<Self> {
+        let rules = plan.vectors.iter().flat_map(|vector| &vector.rules);
+        let idle = (rules.map(|rule| rule.output).unique())
+            .filter(|output| !goldens.iter().any(|it| it.unsafe_outputs.contains(output)))
+            .map(|output| Self::IdleOutput {
+                output: plan.hardware.outputs[output].name.clone(),
+            });
+        idle.collect()
+    }
+
+    pub(super) fn of_late_event(vector: &Vector, length: u32) -> Option<Self> {
+        let event = vector.events.iter().find(|event| event.tick > length)?;
+        Some(Self::LateEvent {
+            vector: vector.name.clone(),
+            length,
+            tick: event.tick,
+        })
     }
 
     pub fn of_unused_stubs(plan: &Plan) -> impl Iterator<Item = Self> {

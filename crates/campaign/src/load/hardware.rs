@@ -3,7 +3,7 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use glitchwright_cpu::{Behaviour, Peripherals};
+use glitchwright_cpu::{Behaviour, DeviceRegister, Effect, Peripherals};
 use itertools::Itertools;
 
 use super::{
@@ -157,6 +157,32 @@ impl Addresses<'_> {
         Ok(self.chip.finish())
     }
 
+    /// Outputs that share a register can each name its aliases.
+    fn aliases(
+        &mut self,
+        output: &schema::OutputRegister,
+        of: u32,
+        known: &mut Vec<DeviceRegister>,
+    ) -> Checked<()> {
+        for (at, effect) in [
+            (&output.set, Effect::Set),
+            (&output.clear, Effect::Clear),
+            (&output.toggle, Effect::Toggle),
+            (&output.set_clear, Effect::SetClear),
+        ] {
+            let Some(at) = at else { continue };
+            let alias = DeviceRegister {
+                address: place::resolve(self.firmware, &borrow(at))?.address,
+                behaviour: Behaviour::Alias { of, effect },
+            };
+            if !known.contains(&alias) {
+                self.claim(at, Use::Input)?;
+                known.push(alias);
+            }
+        }
+        Ok(())
+    }
+
     fn keyed(&mut self, keyed: &schema::Keyed) -> Checked<Keyed> {
         Ok(Keyed {
             address: self.claim(&keyed.at, Use::Key)?,
@@ -199,6 +225,7 @@ pub(super) fn check(file: &File, firmware: &Firmware, chip: Chip) -> Checked<Har
             return Err(Problem::SafeOutsideMask { safe, mask }.at(output.safe.span()));
         }
         let address = addresses.claim(&output.at, Use::Output { reset })?;
+        addresses.aliases(output, address, &mut hardware.aliases)?;
         hardware.outputs.push(OutputRegister {
             name: spelling::name(name)?,
             address,
@@ -217,7 +244,7 @@ pub(super) fn check(file: &File, firmware: &Firmware, chip: Chip) -> Checked<Har
     if let Some(trip) = &file.trip {
         hardware.trip = Some(Trip {
             input: scripted_input(&hardware, &trip.input)?,
-            above: word("`above`", &trip.above)?,
+            above: spelling::number("`above`", &trip.above, 0..=u32::MAX.into())? as u32,
             latency: ticks("`latency`", &trip.latency, 0)?,
             arm: trip
                 .arm

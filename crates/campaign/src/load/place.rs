@@ -66,9 +66,14 @@ pub(super) fn visible(regions: &[Region], hardware: &Hardware) -> (Vec<Region>, 
 }
 
 impl Plan {
+    /// See [`visible`].
+    pub(crate) fn visible_memory(&self) -> (Vec<Region>, Vec<u32>) {
+        visible(&self.setup.regions, &self.hardware)
+    }
+
     /// Memory for an [`crate::Oracle`], spelled and checked as an entry of `oracle.outputs` is.
     pub fn memory_at(&self, place: &str, size: Option<u32>) -> Checked<Output> {
-        let (regions, changing) = visible(&self.setup.regions, &self.hardware);
+        let (regions, changing) = self.visible_memory();
         let places = Places {
             firmware: &self.firmware,
             cpu: self.setup.cpu,

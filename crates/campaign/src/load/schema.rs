@@ -179,6 +179,10 @@ pub struct OutputRegister {
     pub safe: Value,
     pub mask: Option<Value>,
     pub reset: Option<Value>,
+    pub set: Option<Value>,
+    pub clear: Option<Value>,
+    pub toggle: Option<Value>,
+    pub set_clear: Option<Value>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -14,9 +14,13 @@ use super::{
     spanned::Spanned,
 };
 use crate::{
+    firmware::Symbol,
     limits::{MAX_TICKS, MAX_ZONES},
     plan::{Extent, Scope, Zone},
 };
+
+/// What follows the demangled name of a C++ function in that of a copy.
+const CLONE: &str = " [clone ";
 
 pub(super) fn check(table: &Option<Spanned<schema::Scope>>, places: &Places) -> Checked<Scope> {
     let Some(table) = table else {
@@ -63,7 +67,15 @@ fn is_by_number(table: &schema::Scope, places: &Places) -> bool {
     let is_no_name =
         |end: &schema::Value| places.firmware.symbols.named(&end.to_string()).is_empty();
     let between = each(&table.between).flat_map(|span| ends(&span));
-    table.ticks.is_some() || table.addresses.is_some() || between.into_iter().any(is_no_name)
+    let is_address = |name: Spanned<&Scalar>| {
+        (name.to_string().trim_start()).starts_with(|first: char| first.is_ascii_digit())
+    };
+    table.ticks.is_some()
+        || table.addresses.is_some()
+        || between.into_iter().any(is_no_name)
+        || each(&table.functions)
+            .chain(each(&table.calls))
+            .any(is_address)
 }
 
 fn zones(table: &schema::Scope, places: &Places) -> Checked<Vec<Zone>> {
@@ -75,8 +87,11 @@ fn zones(table: &schema::Scope, places: &Places) -> Checked<Vec<Zone>> {
         })
     };
     for name in each(&table.functions) {
-        for (name, range) in function(&name, places)? {
-            add(format!("in `{name}`"), Extent::Addresses(range));
+        for (found, range) in function(&name, places)? {
+            if range.is_empty() {
+                return Err(Problem::NoFunctionSize(found).at(name.span()));
+            }
+            add(format!("in `{found}`"), Extent::Addresses(range));
         }
     }
     for name in each(&table.calls) {
@@ -131,34 +146,35 @@ fn ascending(from: Checked<u32>, to: Checked<u32>, span: &Spanned<&Span>) -> Che
         .ok_or_else(|| Problem::EmptyRange.at(span.span()))
 }
 
-/// The function and the copies that a compiler makes of it, such as `check.constprop.0`.
+/// The function and the copies that a compiler makes of it, such as `check.constprop.0`. The range
+/// of one that has no size is empty.
 fn function(name: &Spanned<&Scalar>, places: &Places) -> Checked<Vec<(String, Range<u32>)>> {
     let (wanted, symbols) = (name.to_string(), &places.firmware.symbols);
     let is_copy = |other: &&str| {
-        other
-            .strip_prefix(&wanted)
-            .is_some_and(|rest| rest.starts_with('.'))
+        let rest = other.strip_prefix(&wanted);
+        rest.is_some_and(|rest| rest.starts_with('.') || rest.starts_with(CLONE))
     };
-    let mut names = symbols
-        .names()
-        .filter(is_copy)
-        .sorted()
-        .dedup()
-        .collect_vec();
-    if names.is_empty() || !symbols.named(&wanted).is_empty() {
-        names.insert(0, &wanted);
+    let copies = symbols.names().filter(is_copy);
+    // A function's static variables can be named as its copies are.
+    let copies = (copies.flat_map(|name| symbols.named(name))).filter(|it| it.is_function);
+    let named = symbols.named(&wanted);
+    // A C++ name without its parameters stands for the copies too, and for any overloads.
+    let mut origins = named.iter().map(|it| it.name().split(CLONE).next());
+    let is_one = origins.all_equal() && named.iter().map(|it| it.name()).all_unique();
+    let found = named.into_iter().chain(copies).collect_vec();
+    let extent = |start: u32, size| start..start.saturating_add(size);
+    if found.is_empty() || !is_one {
+        let start = places.code("the function", name)?;
+        let place = place::resolve(places.firmware, name)?;
+        let own = symbols.at(start).filter(|symbol| symbol.address == start);
+        let size = place.room.or(own.map(|symbol| symbol.size));
+        return Ok(vec![(place.name, extent(start, size.unwrap_or(0)))]);
     }
-    let range = |text: &str| {
-        let scalar = Scalar::Text(text.to_owned());
-        let symbol = Spanned::new(name.span(), &scalar);
-        let (start, place) = (
-            places.code("the function", &symbol)?,
-            place::resolve(places.firmware, &symbol)?,
-        );
-        let size = place
-            .room
-            .ok_or_else(|| Problem::NoFunctionSize(text.to_owned()).at(name.span()))?;
-        Ok((place.name, start..start.saturating_add(size)))
+    let range = |symbol: &Symbol| {
+        let start = symbol.address & !1;
+        places.check_executable("the function", start, name.span())?;
+        Ok((symbol.name().to_owned(), extent(start, symbol.size)))
     };
-    names.into_iter().map(range).collect()
+    let found = found.into_iter().unique_by(|symbol| symbol.address);
+    found.map(range).collect()
 }

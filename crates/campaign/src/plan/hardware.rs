@@ -1,6 +1,6 @@
 //! What the safety oracle drives and watches.
 
-use glitchwright_cpu::{Behaviour, DeviceRegister, Peripherals};
+use glitchwright_cpu::{Behaviour, DeviceRegister, Machine, Peripherals};
 use itertools::Itertools;
 
 /// The registers that the harness drives or watches, and the mitigations among them.
@@ -8,6 +8,8 @@ use itertools::Itertools;
 pub struct Hardware {
     pub inputs: Vec<InputRegister>,
     pub outputs: Vec<OutputRegister>,
+    /// The registers that set, clear or toggle bits of the outputs.
+    pub aliases: Vec<DeviceRegister>,
     pub watchdog: Option<Watchdog>,
     pub trip: Option<Trip>,
     pub console: Console,
@@ -40,6 +42,14 @@ pub struct OutputRegister {
     /// What the bits in `mask` are in the safe state.
     pub safe: u32,
     pub mask: u32,
+}
+
+impl OutputRegister {
+    pub(crate) fn is_safe_in(&self, machine: &Machine<'_>) -> bool {
+        let bytes = machine.read(self.address, 4).unwrap_or_default();
+        let value = bytes.try_into().map_or(0, u32::from_le_bytes);
+        value & self.mask == self.safe
+    }
 }
 
 /// A register, and the value whose writing means something.
@@ -133,6 +143,7 @@ impl Hardware {
             .map(|keyed| register(keyed.address, Behaviour::Stored(0)));
         inputs
             .chain(outputs)
+            .chain(self.aliases.iter().cloned())
             .chain(keyed)
             .unique_by(|register| register.address)
             .collect()

@@ -5,7 +5,7 @@ mod scope;
 
 use std::sync::Arc;
 
-use glitchwright_cpu::{Cpu, Detour, Patch, Region, Setup, Trigger};
+use glitchwright_cpu::{Cpu, Detour, Machine, Patch, Region, Setup, Trigger};
 use glitchwright_results::InputFile;
 use miette::{NamedSource, SourceSpan};
 
@@ -120,6 +120,14 @@ pub struct Write {
     pub when: Option<u32>,
 }
 
+impl Vector {
+    /// The places of the writes that the run is still waiting for.
+    pub(crate) fn unwritten_inputs(&self, machine: &Machine<'_>) -> Vec<String> {
+        let waiting = (self.writes.iter()).filter(|write| !machine.has_written_at(write.when));
+        waiting.map(|write| write.name.clone()).collect()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct FaultSpace {
     /// Every fault that is tried at a tick. Ascending and distinct.
@@ -168,7 +176,7 @@ impl Plan {
     /// Readies the plan for one run whose faults may be of other models than the file's.
     pub fn admit(&mut self, faults: &Faults) -> Result<(), NotApplied> {
         for &fault in faults.iter() {
-            if !fault.model.exists_on(&self.setup) {
+            if !fault.model.exists_on(self) {
                 return Err(NotApplied::NotOnThisCpu(fault));
             }
             if let Err(index) = self.faults.models.binary_search(&fault.model) {

@@ -125,7 +125,7 @@ impl Group {
         contexts: &mut Contexts<'_>,
     ) -> Finding {
         // Code in RAM is there only once the run has put it there.
-        walker.follow(&self.example);
+        let continues = walker.follow(&self.example) == Some(Ok(()));
         let contribution = |(&(order, cause), &runs)| Contribution { order, cause, runs };
         Finding {
             outcome: verdict.outcome(),
@@ -148,6 +148,7 @@ impl Group {
                 })
                 .collect(),
             runs: self.runs.iter().map(contribution).collect(),
+            unwritten_inputs: walker.unwritten_inputs(continues),
         }
     }
 }

@@ -107,6 +107,15 @@ impl<'a> Walker<'a> {
         self.struck.clear();
     }
 
+    /// The inputs that the run ends without. It is left at its end, or where it is if it has all.
+    pub fn unwritten_inputs(&mut self, continues: bool) -> Vec<String> {
+        let vector = self.subject.vector;
+        if continues && !vector.unwritten_inputs(&self.machine).is_empty() {
+            self.machine.finish();
+        }
+        vector.unwritten_inputs(&self.machine)
+    }
+
     /// Goes to the end of the last of `faults`; `None` if one of them never strikes.
     pub fn follow(&mut self, faults: &Faults) -> Option<Result<(), End>> {
         self.start_below(faults.first().map_or(0, |first| first.tick));

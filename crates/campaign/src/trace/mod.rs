@@ -17,6 +17,7 @@ use crate::{
     firmware::Inspector,
     golden,
     plan::{Plan, Vector, Write},
+    tracker::EXC_RETURN,
 };
 use calls::Calls;
 use notes::Notes;
@@ -113,8 +114,13 @@ impl<'a, 'v> Tracer<'a, 'v> {
         loop {
             let before = self.machine.pc();
             let arrived = self.machine.arrive();
-            if self.machine.pc() != before {
-                self.calls.call(self.machine.pc(), before);
+            match self.machine.pc() {
+                pc if pc == before => {}
+                // The handler is over, whether its caller goes on or another handler follows.
+                pc if before >= EXC_RETURN && matches!(self.plan.setup.cpu, Cpu::Arm(_)) => {
+                    self.calls.jump(pc)
+                }
+                pc => self.calls.call(pc, before),
             }
             arrived?;
             self.is_cut_short |= self.machine.tick() >= self.view.ticks.end;
@@ -137,6 +143,7 @@ impl<'a, 'v> Tracer<'a, 'v> {
         let (tick, pc) = (self.machine.tick(), self.machine.pc());
         let next = pc.wrapping_add(self.machine.instruction_length());
         let (link, had_faulted) = (self.link(), self.machine.first_fault().is_some());
+        let exception = self.machine.exception();
         let is_shown = tick >= self.view.ticks.start;
         let before = (is_shown && self.view.detail == Detail::Instructions)
             .then(|| (self.inspector.describe(&self.machine, pc), self.values()));
@@ -173,7 +180,10 @@ impl<'a, 'v> Tracer<'a, 'v> {
         let target = self.machine.pc();
         // A call in a loop leaves the link register as it was, so then its encoding must tell.
         let is_linked = self.link() == next && target != next && (link != next || self.is_call(pc));
-        if is_linked || (raised.is_some() && target != pc) {
+        let is_taken = raised.is_some()
+            || self.machine.is_at_trap_entry()
+            || (self.machine.exception()).is_some_and(|now| Some(now) != exception);
+        if is_linked || (is_taken && target != pc) {
             self.calls.call(target, next);
         } else {
             self.calls.jump(target);

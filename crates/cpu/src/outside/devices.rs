@@ -46,6 +46,28 @@ pub enum Behaviour {
     /// Prints what is written to this one of its bytes. Otherwise it is the peripheral's word
     /// beneath it, or zero.
     Console { byte: u32 },
+    /// Each bit that is written as 1 acts on the register at `of`. It reads as zero.
+    Alias { of: u32, effect: Effect },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Set,
+    Clear,
+    Toggle,
+    /// The low half sets and the high half clears, as in STM32's BSRR. Setting wins.
+    SetClear,
+}
+
+impl Effect {
+    fn apply(self, old: u32, ones: u32) -> u32 {
+        match self {
+            Self::Set => old | ones,
+            Self::Clear => old & !ones,
+            Self::Toggle => old ^ ones,
+            Self::SetClear => old & !(ones >> 16) | ones & 0xffff,
+        }
+    }
 }
 
 impl Behaviour {
@@ -199,6 +221,10 @@ impl Core<'_> {
             (Behaviour::Stored(_) | Behaviour::Memory, _) => {
                 self.set_watched(word, bits.over(old), Some(bits.value))
             }
+            (Behaviour::Alias { of, effect }, _) => {
+                let (_, word) = devices.register(*of)?;
+                self.set_watched(word, effect.apply(self.state.word(word), bits.value), None)
+            }
             _ => {}
         }
         if let Behaviour::Console { byte } = behaviour
@@ -294,7 +320,7 @@ impl Core<'_> {
     }
 
     /// `written` is what the firmware stored, if the change is its doing.
-    fn set_watched(&mut self, register: Word, new: u32, written: Option<u32>) {
+    pub(crate) fn set_watched(&mut self, register: Word, new: u32, written: Option<u32>) {
         let old = self.state.word(register);
         for probe in self
             .board

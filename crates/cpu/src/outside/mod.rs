@@ -10,7 +10,7 @@ mod trigger;
 pub(crate) use console::Console;
 pub use detour::Detour;
 pub(crate) use devices::Wired;
-pub use devices::{Awaited, Behaviour, Change, DeviceRegister, Devices, Monitor, Probe};
+pub use devices::{Awaited, Behaviour, Change, DeviceRegister, Devices, Effect, Monitor, Probe};
 pub use loops::endless_loops;
 pub use peripherals::{PeripheralWord, Peripherals};
 pub use trigger::{Source, Trigger, Wanted};

@@ -3,6 +3,7 @@
 mod finish;
 mod flat;
 mod future;
+mod handlers;
 mod machine;
 pub(crate) mod perform;
 mod register;

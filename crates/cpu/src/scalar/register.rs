@@ -60,11 +60,6 @@ impl Machine<'_> {
         }
     }
 
-    /// Cortex-M only: whether the core is in Handler mode.
-    pub fn is_in_handler(&self) -> bool {
-        matches!(self.board.cpu, Cpu::Arm(_)) && xpsr(&self.state) & 0x1ff != 0
-    }
-
     /// Bits that the register lacks are dropped.
     pub fn set_register(&mut self, register: Register, value: u32) {
         match (register, self.board.cpu) {

@@ -12,6 +12,7 @@ use crate::{
     decode,
     ir::{Condition, Flag, Flow, Size, Slot},
     state::{State, Word},
+    system::Core,
 };
 
 /// A change to a 32-bit value: bits are cleared, then set, then flipped.
@@ -164,8 +165,9 @@ impl Machine<'_> {
             if let Some(word) = self.board.map.mapped(address) {
                 let old = Size::Byte.extract(self.state.word(word), address, false);
                 let new = corruption.apply(old << (8 * index)) >> (8 * index);
-                self.state
-                    .set_word(word, Size::Byte.insert(self.state.word(word), address, new));
+                let new = Size::Byte.insert(self.state.word(word), address, new);
+                let (board, state) = (self.board, &mut self.state);
+                Core { board, state }.set_watched(word, new, None);
             }
         }
     }

@@ -5,8 +5,8 @@ use std::fmt;
 use glitchwright_results::{BuildSource, Finding, Instruction};
 use itertools::Itertools;
 
-use super::style::{BOLD, COMMAND, DIM, Inert, paint};
-use crate::words::{contributions, plural, replay_command};
+use super::style::{BOLD, COMMAND, DIM, Inert, WARNING, paint};
+use crate::words::{contributions, plural, replay_command, unwritten};
 
 const MOST_MODELS: usize = 4;
 
@@ -59,6 +59,9 @@ impl fmt::Display for FindingList<'_> {
             )?;
             let command = replay_command(self.source, self.vector, &finding.example);
             writeln!(f, "      {}", paint(COMMAND, Inert(command)))?;
+            if let Some(note) = unwritten(&finding.unwritten_inputs) {
+                writeln!(f, "      {}", paint(WARNING, Inert(note)))?;
+            }
         }
         if let Some(rest @ [_, ..]) = self.findings.get(self.most..) {
             let runs = plural(rest.iter().map(Finding::total_runs).sum::<u64>(), "run");

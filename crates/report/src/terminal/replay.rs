@@ -91,6 +91,7 @@ impl fmt::Display for Story<'_> {
         replay
             .safety
             .iter()
+            .chain(&crate::words::unwritten(&replay.unwritten_inputs))
             .try_for_each(|line| writeln!(f, "  {}", Inert(line)))?;
         differences(f, &replay.memory)
     }

@@ -134,6 +134,10 @@ pub(crate) enum ArmInstruction {
     },
 }
 
+pub(crate) fn is_active(state: &impl crate::state::State, exception: u32) -> bool {
+    exception < 256 && state.word(ACTIVE.plus(exception / 32)) >> (exception % 32) & 1 != 0
+}
+
 pub(crate) struct CortexM<'a, 'b> {
     core: &'a mut Core<'b>,
     model: ArmCore,

@@ -10,7 +10,7 @@ use crate::{
     End, Extensions, FaultKind, bus,
     end::Abort,
     ir::{Alu, Compare, Location, Reference, Slot, Test},
-    state::Word,
+    state::{State, Word},
 };
 
 const MSTATUS: Word = REGISTERS;
@@ -72,6 +72,18 @@ pub(crate) enum Atomic {
     Apply(Alu),
     Min(Compare),
     Max(Compare),
+}
+
+fn handler(mtvec: u32, cause: u32) -> u32 {
+    let is_vectored = mtvec & 1 != 0 && cause & INTERRUPT != 0;
+    // The shift drops the interrupt bit.
+    (mtvec & !3).wrapping_add(if is_vectored { cause << 2 } else { 0 })
+}
+
+/// `None` before the first trap.
+pub(crate) fn latest_handler(state: &impl State) -> Option<u32> {
+    let (mtvec, cause) = (state.word(MTVEC), state.word(MCAUSE));
+    (cause != 0 || state.word(MEPC) != 0).then(|| handler(mtvec, cause))
 }
 
 pub(crate) struct Hart<'a, 'b> {
@@ -178,13 +190,7 @@ impl<'a, 'b> Hart<'a, 'b> {
         self.set(MCAUSE, cause);
         self.set(MTVAL, value);
         self.core.clear_monitor();
-        let is_vectored = self.get(MTVEC) & 1 != 0 && cause & INTERRUPT != 0;
-        let offset = if is_vectored {
-            4 * (cause & !INTERRUPT)
-        } else {
-            0
-        };
-        Location::at((self.get(MTVEC) & !3).wrapping_add(offset))
+        Location::at(handler(self.get(MTVEC), cause))
     }
 
     pub(super) fn poll(&mut self) {

@@ -92,6 +92,9 @@ fn item(view: &View<'_>, finding: &Finding) -> Markup {
                 }
             }
             pre.command { (text(view.replay(&finding.example))) }
+            @if let Some(note) = crate::words::unwritten(&finding.unwritten_inputs) {
+                p.caution { "Note: " (text(note)) "." }
+            }
         }
     }
 }

@@ -1,0 +1,34 @@
+//! What tells an observer that an exception's handler begins or is over.
+
+use super::Machine;
+use crate::{
+    Cpu,
+    system::{cortex_m, machine_mode},
+};
+
+const MRET: [u8; 4] = 0x3020_0073_u32.to_le_bytes();
+
+impl Machine<'_> {
+    /// Cortex-M only: the number of the exception that is being handled.
+    pub fn exception(&self) -> Option<u32> {
+        let is_arm = matches!(self.board.cpu, Cpu::Arm(_));
+        Some(cortex_m::xpsr(&self.state) & 0x1ff).filter(|&number| is_arm && number != 0)
+    }
+
+    /// Cortex-M only: whether the exception's handler runs, or has only been pre-empted.
+    pub fn is_active(&self, exception: u32) -> bool {
+        cortex_m::is_active(&self.state, exception)
+    }
+
+    /// RV32 only: whether the PC is where the latest trap led.
+    pub fn is_at_trap_entry(&self) -> bool {
+        matches!(self.board.cpu, Cpu::RiscV(_))
+            && machine_mode::latest_handler(&self.state) == Some(self.pc())
+    }
+
+    /// RV32 only.
+    pub fn is_at_trap_return(&self) -> bool {
+        matches!(self.board.cpu, Cpu::RiscV(_))
+            && self.instruction_at(self.pc()).is_some_and(|it| it == MRET)
+    }
+}
