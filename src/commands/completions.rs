@@ -23,7 +23,13 @@ impl Completions {
     pub fn execute(self) -> Result<Status, Failure> {
         // Not straight to the output, since the generator panics if its reader has gone away.
         let (mut script, name) = (Vec::new(), env!("CARGO_BIN_NAME"));
-        clap_complete::generate(self.shell, &mut Arguments::command(), name, &mut script);
+        // The generator would offer hidden commands too.
+        let mut command = Arguments::command().mut_subcommand("bench", |bench| {
+            let offered = bench.get_subcommands().filter(|it| !it.is_hide_set());
+            (clap::Command::new("bench").subcommands(offered.cloned()))
+                .about(bench.get_about().cloned().unwrap_or_default())
+        });
+        clap_complete::generate(self.shell, &mut command, name, &mut script);
         console::show(String::from_utf8_lossy(&script));
         Ok(Status::Clean)
     }

@@ -144,6 +144,13 @@ fn flashing_tools_get_their_arguments() {
         );
         rig.bench(&format!("{RUN} --skip-flash")).exits(0);
         assert_eq!(rig.read("calls").matches("b.bin").count(), 1);
+        rig.write("calls", "");
+        rig.write("app", "\x7fELF");
+        rig.bench(&format!("{RUN} --artifact app")).exits(0);
+        assert_eq!(
+            rig.read("calls").contains("0x00001000"),
+            backend == "esptool"
+        );
     };
     thread::scope(|scope| {
         for (backend, keys, expected) in [

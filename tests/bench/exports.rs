@@ -144,6 +144,20 @@ fn a_baseline_excuses_the_same_failure_and_no_other() {
 }
 
 #[test]
+fn a_baseline_does_not_excuse_a_sweep_that_now_stops_early() {
+    let rig = Rig::new(Board::DiesAtCut);
+    rig.suite(&[&cut("[10, 20]", PING_BRIEFLY)]).run(1);
+    rig.world().cuts = 0;
+    let evidence = rig.read("out/evidence.json");
+    let earlier = evidence.replace("unhealthy_before", "recovered");
+    assert_ne!(earlier, evidence);
+    rig.write("out/evidence.json", &earlier);
+    rig.bench("run -b bench.yaml -s suite.yaml --out new --baseline out")
+        .exits(1)
+        .says("no longer gets through points that passed");
+}
+
+#[test]
 fn a_baseline_excuses_the_same_failure_of_a_renamed_firmware() {
     let rig = Rig::new(Board::Dead);
     let console = format!("{}/firmware/console", env!("CARGO_MANIFEST_DIR"));

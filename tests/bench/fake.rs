@@ -1,6 +1,7 @@
 //! A board on a pseudo-terminal, and the HTTP relay that powers it.
 
 use std::{
+    collections::VecDeque,
     fs::{self, File},
     io::{BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
@@ -8,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use rustix::{
@@ -29,6 +30,8 @@ pub enum Board {
     /// Answers a byte at a time, among bytes that are not UTF-8.
     Stutters,
     BackPowered,
+    /// Answers after half a second, and after the cut only what it still owes.
+    SlowThenDead,
     /// Its port goes with the power, and comes back as another.
     Usb,
 }
@@ -56,6 +59,8 @@ pub struct World {
     terminal: Option<Terminal>,
     line: Vec<u8>,
     to_say: Vec<u8>,
+    /// When each reply is due.
+    owed: VecDeque<Instant>,
 }
 
 impl Terminal {
@@ -144,7 +149,10 @@ impl World {
         match self.board {
             Board::Dead => false,
             Board::BackPowered => true,
-            Board::DiesAtCut | Board::LastWords | Board::OnlyEchoesAfterCut => self.cuts == 0,
+            Board::DiesAtCut
+            | Board::LastWords
+            | Board::OnlyEchoesAfterCut
+            | Board::SlowThenDead => self.cuts == 0,
             _ => !self.is_off,
         }
     }
@@ -165,8 +173,21 @@ impl World {
                 && std::mem::take(&mut self.line).starts_with(b"PING")
                 && self.answers()
             {
-                self.to_say.extend(b"\xff\x00PONG\n");
+                let delay = if self.board == Board::SlowThenDead {
+                    500
+                } else {
+                    0
+                };
+                self.owed
+                    .push_back(Instant::now() + Duration::from_millis(delay));
             }
+        }
+        while self
+            .owed
+            .pop_front_if(|due| *due <= Instant::now())
+            .is_some()
+        {
+            self.to_say.extend(b"\xff\x00PONG\n");
         }
         let most = if self.board == Board::Stutters {
             1

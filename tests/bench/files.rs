@@ -93,6 +93,38 @@ fn every_breach_is_reported_with_its_line_before_anything_is_touched() {
 }
 
 #[test]
+fn another_spelling_of_a_device_does_not_lift_its_limit() {
+    let (serial, shelly) = (
+        "type: usb_relay_serial, model: lcus, port",
+        "type: shelly, generation: 1, url",
+    );
+    for (keys, listed, other) in [
+        (serial, "DIR/console", "DIR/link"),
+        (shelly, "'http://RELAY'", "'http://RELAY/'"),
+    ] {
+        let rig = Rig::with_driver(Board::Healthy, &format!("{keys}: {listed}"));
+        std::os::unix::fs::symlink("console", rig.path("link")).unwrap();
+        let twin = format!(
+            "  twin: {{ kind: power_controller, driver: {{ outlets: {{ main: 1 }}, {keys}: {other} }} }}"
+        );
+        rig.edit_bench("safety:", &format!("{twin}\nsafety:"));
+        rig.suite(&["power_cycle: { resource: twin, outlet: main, off_ms: 50001 }"]);
+        rig.bench(VALIDATE).exits(2).says("`max_off_ms` of 50000");
+    }
+    let rig = Rig::new(Board::Healthy);
+    rig.edit_bench("line: 2,", "line: 1, active_high: false,");
+    let pulse = format!(
+        "fault_inject_gpio_glitch: {{ line: nrst, restore_value: false, duration_ms: 1, recovery: {{ transport: console, {PING} }} }}"
+    );
+    for (value, status) in [(false, 2), (true, 0)] {
+        let set = format!("gpio_set: {{ line: other, value: {value} }}");
+        rig.suite(&[&pulse, &set, "sleep_ms: 101"])
+            .bench(VALIDATE)
+            .exits(status);
+    }
+}
+
+#[test]
 fn faults_are_off_unless_enabled_and_no_policy_lifts_a_ceiling() {
     let rig = Rig::new(Board::Healthy);
     rig.edit_bench("    enabled: true\n", "");
@@ -149,6 +181,10 @@ fn unusable_files_are_refused_by_their_cause() {
             "a: 1\nb: “boot”\n".as_bytes(),
             "suite.yaml:2: YAML takes curly quotes",
         ),
+        (
+            b"a: 1\nb: !BOOT done\n",
+            "suite.yaml:2: YAML takes a word that starts with `!`",
+        ),
         (b"", "empty"),
         (
             b"tests: []\ntests: []\n",
@@ -169,12 +205,24 @@ fn slips_that_are_valid_yaml_are_pointed_out() {
     rig.suite(&[
         r"send_uart: { transport: console, data: 'PING\n' }",
         &cut(1, r"send: PING\r, expect_contains: '“PONG”'"),
+        &cut(1, &format!("{PING}, boot_contains: &BOOT ")),
     ]);
-    rig.bench(VALIDATE)
+    rig.edit_bench(
+        "kind: power_controller",
+        "kind: power_controller\n    timeout_ms: 5",
+    );
+    rig.bench(&format!("{RUN} --dry-run-plan --artifact bench.yaml"))
         .exits(0)
+        .says("no step flashes --artifact")
+        .says("`timeout_ms` is not used")
+        .says("suite.yaml:6: `boot_contains` has no value")
         .says("bench.yaml:3: `per_node_dirs` is not used")
         .says("suite.yaml:4: `data` ends with a backslash")
         .says("suite.yaml:5: `send` ends with a backslash");
+    rig.edit_bench("per_node_dirs: true", "root_dir: ~/results");
+    rig.bench(VALIDATE)
+        .exits(2)
+        .says("only a shell expands `~`");
     for path in [r"images\new.elf", r#""images\new.elf""#] {
         let node = format!("nodes: {{ dut: {{ virtual: {{ firmware: {path} }} }} }}");
         rig.write("bench.yaml", &node);

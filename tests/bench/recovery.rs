@@ -180,3 +180,10 @@ fn a_sweep_that_loses_its_board_says_what_it_did_not_try() {
     let results: Vec<_> = points.iter().map(|point| &point["result"]).collect();
     assert_eq!(results, ["not_recovered", "unhealthy_before", "not_run"]);
 }
+
+#[test]
+fn a_late_reply_to_the_health_check_is_no_recovery() {
+    let recovery = format!("{PING_BRIEFLY}, retry_interval_ms: 100");
+    let fault = fault(Board::SlowThenDead, &recovery, 1);
+    assert_eq!(fault["result"], "not_recovered");
+}

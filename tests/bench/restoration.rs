@@ -202,3 +202,45 @@ fn a_panic_restores_and_leaves_evidence() {
     let world = rig.world();
     assert_eq!((world.cuts, world.is_off), (1, false));
 }
+
+#[test]
+fn a_restoration_that_fails_before_the_marker_stays_in_the_journal() {
+    let rig = Rig::new(Board::Healthy);
+    rig.world().refusals_to_switch_on = u32::MAX;
+    let after = "20, after: { marker: BOOT, steps: [power_cycle: { resource: psu, outlet: main, off_ms: 1 }] }";
+    rig.suite(&[&cut(after, PING)]).run(3);
+    rig.world().refusals_to_switch_on = 0;
+    let evidence = rig.suite(&["sleep_ms: 1"]).run(0);
+    assert_eq!(evidence["bench"]["cleanups"][0]["reason"], "journal");
+    assert!(!rig.world().is_off);
+}
+
+/// Its outlet is off while the file `is-off` exists.
+fn with_off_command(body: &str) -> Rig {
+    let driver = "type: command, on_command: [rm, -f, DIR/is-off], off_command: [sh, DIR/off]";
+    let rig = Rig::with_driver(Board::Healthy, driver);
+    rig.write("off", body);
+    rig
+}
+
+#[test]
+fn a_command_that_lands_after_its_timeout_is_undone() {
+    let rig = with_off_command("setsid sh -c 'sleep 1; touch is-off landed' & sleep 60");
+    rig.edit_bench("timeout_ms: 20000", "timeout_ms: 700");
+    let evidence = rig.suite(&[&cut(20, PING)]).run(1);
+    assert_eq!(
+        evidence["fault_injections"][0]["result"],
+        "injection_failed"
+    );
+    until(|| rig.path("landed").exists());
+    assert!(!rig.path("is-off").exists());
+}
+
+#[test]
+fn a_cut_that_the_limit_shortens_is_not_taken_for_the_one_asked_for() {
+    let rig = with_off_command("sleep 2; touch is-off");
+    rig.edit_bench("max_off_ms: 50000", "max_off_ms: 2000");
+    let ran = rig.suite(&[&cut(2000, PING)]).bench(RUN).exits(1);
+    ran.says("FAULT_INJECTION_FAILED").says("of the 2000 ms");
+    assert!(!rig.path("is-off").exists());
+}

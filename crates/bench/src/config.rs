@@ -1,6 +1,11 @@
 //! What a bench file declares. Addresses can hold credentials, so nothing here is `Debug`.
 
-use std::{collections::BTreeMap, fs, path::PathBuf, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use glitchwright_results::bench;
 use serde::{Deserialize, Serialize};
@@ -184,13 +189,26 @@ impl Relay {
     }
 }
 
+/// Where a link leads now, if anywhere.
+fn resolved(path: impl AsRef<Path>) -> String {
+    let real = fs::canonicalize(&path).unwrap_or_else(|_| path.as_ref().to_owned());
+    real.display().to_string()
+}
+
+impl Port {
+    pub fn hardware(&self) -> String {
+        let place = self
+            .path
+            .as_ref()
+            .map_or_else(|| self.node.clone(), resolved);
+        format!("uart {place}")
+    }
+}
+
 impl Line {
     pub fn device(&self) -> String {
         match &self.chip {
-            Some(chip) => {
-                let chip = fs::canonicalize(chip).unwrap_or_else(|_| chip.clone());
-                format!("gpio {} {}", chip.display(), self.offset)
-            }
+            Some(chip) => format!("gpio {} {}", resolved(chip), self.offset),
             None => format!(
                 "virtual line {} {} {}",
                 self.node, self.offset, self.is_output
@@ -214,6 +232,17 @@ impl Target {
         }
     }
 
+    /// [`Self::device`], through the link to a serial relay. Where that leads can change with a
+    /// replug, so this is for limits and locks, and not for the journal.
+    pub fn hardware(&self) -> String {
+        match self {
+            Self::Outlet(outlet) if let Relay::Serial(relay) = &outlet.relay => {
+                format!("serial {} {:?}", resolved(&relay.port), relay.commands.off)
+            }
+            _ => self.device(),
+        }
+    }
+
     /// The same for two names of one piece of hardware. It can hold credentials: never show it.
     pub fn device(&self) -> String {
         let outlet = match self {
@@ -226,7 +255,10 @@ impl Target {
                 Protocol::Urls { urls, .. } => format!("http {}", urls.off),
                 Protocol::ShellyGen1 { url, channel }
                 | Protocol::ShellyGen2 { url, channel }
-                | Protocol::Tasmota { url, channel } => format!("http {url} {channel}"),
+                | Protocol::Tasmota { url, channel } => {
+                    let base = url.split('?').next().unwrap_or(url).trim_end_matches('/');
+                    format!("http {} {channel}", base.to_lowercase())
+                }
             },
             Relay::Serial(relay) => format!("serial {} {:?}", relay.port, relay.commands.off),
             Relay::Command(commands) => format!("command {:?}", commands.off),

@@ -66,7 +66,9 @@ impl Tool {
         let has_own = ["elf", "axf", "out", "hex", "ihex", "srec", "s19"]
             .iter()
             .any(|it| extension == *it);
-        self.option("address").filter(|_| !has_own)
+        // Cargo gives its ELF files no extension.
+        let is_elf = || fs::read(artifact).is_ok_and(|bytes| bytes.starts_with(b"\x7fELF"));
+        self.option("address").filter(|_| !has_own && !is_elf())
     }
 
     fn openocd(&self, command: &mut Command, artifact: Option<&Path>) {

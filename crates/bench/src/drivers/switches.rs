@@ -1,7 +1,7 @@
 //! Outlets and lines, whatever drives them. Each device is opened at its first use and then held.
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::{HashMap, HashSet, hash_map::Entry},
     process::Command,
     time::Duration,
 };
@@ -18,6 +18,8 @@ use crate::{
 pub struct Switches {
     lines: HashMap<String, gpio::Held>,
     relay_ports: HashMap<String, serial::Open>,
+    /// By device, the value of a command that timed out, and may yet be carried out.
+    stragglers: HashSet<(String, bool)>,
     pub boards: HashMap<String, VirtualBoard>,
 }
 
@@ -36,6 +38,24 @@ impl Switches {
 
     /// A relay that can undo this by itself is told to, if `for_at_most` is given.
     pub fn set(
+        &mut self,
+        target: &Target,
+        value: bool,
+        for_at_most: Option<Duration>,
+    ) -> Driven<()> {
+        let result = self.command(target, value, for_at_most);
+        if matches!(result, Err(DriverError::Timeout(_))) {
+            self.stragglers.insert((target.device(), value));
+        }
+        result
+    }
+
+    /// Whether a command to set this value has timed out since this was last asked.
+    pub fn take_straggler(&mut self, target: &Target, value: bool) -> bool {
+        self.stragglers.remove(&(target.device(), value))
+    }
+
+    fn command(
         &mut self,
         target: &Target,
         value: bool,

@@ -46,9 +46,13 @@ pub fn read(root: Value<'_>, files: &Files) -> Option<Declared> {
     });
     declared.bench.name = name.unwrap_or_else(|| "bench".to_owned());
     if let Some(artifacts) = fields.section("artifacts", Others::Warn) {
-        declared.bench.results_folder = artifacts
-            .optional("root_dir", Value::filled)
-            .map(PathBuf::from);
+        declared.bench.results_folder =
+            artifacts.optional("root_dir", |value| match PathBuf::from(value.filled()?) {
+                folder if folder.starts_with("~") => {
+                    value.expected("written out: only a shell expands `~`")
+                }
+                folder => Some(folder),
+            });
     }
     for node in fields.required("nodes", Value::named).unwrap_or_default() {
         read_node(node, &mut declared, files);

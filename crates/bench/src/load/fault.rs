@@ -75,19 +75,16 @@ pub fn power(reader: &Reader<'_>, fields: &Fields<'_>) -> Option<Action> {
 }
 
 pub fn gpio(reader: &Reader<'_>, fields: &Fields<'_>) -> Option<Action> {
-    let target = reader.declared.output(fields).map(Target::Line);
+    let line = reader.declared.output(fields);
     let rest = fields.required("restore_value", Value::flag);
     if rest.is_some() && fields.optional("pulse_value", Value::flag) == rest {
         fields.at.report(Cause::NoPulse);
     }
     fields.get("pulse_value");
-    if let Some((target, rest)) = target.as_ref().zip(rest) {
-        reader
-            .rests
-            .borrow_mut()
-            .insert(target.name().to_owned(), rest);
+    if let Some((line, rest)) = line.as_ref().zip(rest) {
+        (reader.rests_high.borrow_mut()).insert(line.device(), rest == line.active_high);
     }
-    pulse(reader, fields, target, rest, "duration_ms")
+    pulse(reader, fields, line.map(Target::Line), rest, "duration_ms")
 }
 
 fn pulse(

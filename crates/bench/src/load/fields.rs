@@ -265,7 +265,11 @@ impl<'a> Fields<'a> {
         self.at.note(|| Reading::Asks(key));
         self.asked.borrow_mut().push(key);
         let entry = self.entries.iter().find(|entry| entry.key == key)?;
-        (!matches!(*entry.value.content, Content::Null)).then(|| self.value(entry))
+        let is_empty = matches!(*entry.value.content, Content::Null);
+        if is_empty && self.others == Others::Refuse {
+            self.value(entry).warn(Cause::NoValue(key.to_owned()));
+        }
+        (!is_empty).then(|| self.value(entry))
     }
 
     pub fn need(&self, key: &'static str) -> Option<Value<'a>> {

@@ -37,7 +37,7 @@ impl From<&Target> for Subject {
         };
         Self {
             name: target.name().to_owned(),
-            device: target.device(),
+            device: target.hardware(),
             list,
             key,
             ceiling: MAX_FAULT_MS,
@@ -49,7 +49,7 @@ impl From<&Port> for Subject {
     fn from(port: &Port) -> Self {
         Self {
             name: port.name.clone(),
-            device: format!("uart {}", port.path.as_ref().unwrap_or(&port.node)),
+            device: port.hardware(),
             list: "uart",
             key: "max_total_bytes",
             ceiling: MAX_NOISE_BYTES,

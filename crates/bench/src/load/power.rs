@@ -39,8 +39,11 @@ pub fn read(value: Value<'_>, declared: &mut Declared) {
 }
 
 fn outlets(value: Value<'_>, declared: &mut Declared) -> Result<(), Option<String>> {
-    let resource = value.fields(Others::Allow).ok_or(None)?;
-    backend(&resource, "kind", &[("power_controller", ())])?;
+    let resource = value.fields(Others::Warn).ok_or(None)?;
+    if let Err(why) = backend(&resource, "kind", &[("power_controller", ())]) {
+        return Err(resource.abandon().or(why));
+    }
+    resource.text("description");
     let driver = resource
         .required("driver", |it| it.fields(Others::Warn))
         .ok_or(None)?;

@@ -36,6 +36,14 @@ pub enum Cause {
         "`{0}` ends with a backslash and a letter; only between double quotes do they mean a line end"
     )]
     UnreadEscape(String),
+    #[error(
+        "YAML takes a word that starts with `!` for a tag, and drops it; put the text in quotes"
+    )]
+    Tag,
+    #[error(
+        "`{0}` has no value and so no effect; put a text that starts with `#` or `&` in quotes"
+    )]
+    NoValue(String),
     #[error("nested more than {MAX_YAML_DEPTH} levels deep")]
     TooDeep,
     #[error("the file has more than {MAX_YAML_VALUES} values or {} MiB of text once its aliases expand; split it", MAX_YAML_BYTES >> 20)]
@@ -100,6 +108,8 @@ pub enum Cause {
         "no firmware to flash; give `artifact` here or in the bench, or use --artifact or --skip-flash"
     )]
     NoArtifact,
+    #[error("no step flashes --artifact, so the board is tested with other firmware")]
+    UnusedArtifact,
     #[error("{} {}", .0.display(), .1)]
     Image(PathBuf, ImageError),
     #[error("`{0}` needs a node with a `virtual` section")]

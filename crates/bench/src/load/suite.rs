@@ -1,7 +1,7 @@
 //! Reads the suite file and its ordinary steps.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::{HashMap, HashSet},
     path::PathBuf,
     sync::Arc,
@@ -48,8 +48,9 @@ pub struct Reader<'a> {
     pub declared: &'a Declared,
     request: &'a Request,
     files: &'a Files,
-    /// The `restore_value` that the suite last gave each line.
-    pub rests: RefCell<HashMap<String, bool>>,
+    /// By device, whether the `restore_value` that the suite last gave a line makes it high.
+    pub rests_high: RefCell<HashMap<String, bool>>,
+    takes_given_artifact: Cell<bool>,
     /// An alias can repeat a step thousands of times, and these are costly to make or check.
     regexes: RefCell<HashMap<String, Result<Regex, regex::Error>>>,
     sound_images: RefCell<HashSet<PathBuf>>,
@@ -61,7 +62,8 @@ impl<'a> Reader<'a> {
             declared,
             request,
             files,
-            rests: RefCell::default(),
+            rests_high: RefCell::default(),
+            takes_given_artifact: Cell::default(),
             regexes: RefCell::default(),
             sound_images: RefCell::default(),
         }
@@ -85,13 +87,12 @@ impl<'a> Reader<'a> {
             };
         }
         let tests = fields.required("tests", filled_list)?;
-        Some((
-            suite,
-            tests
-                .into_iter()
-                .filter_map(|test| self.test(test))
-                .collect(),
-        ))
+        let tests = tests.into_iter().filter_map(|test| self.test(test));
+        let tests = tests.collect();
+        if self.request.artifact.is_some() && !self.takes_given_artifact.get() {
+            root.warn(Cause::UnusedArtifact);
+        }
+        Some((suite, tests))
     }
 
     fn test(&self, value: Value<'_>) -> Option<Test> {
@@ -247,12 +248,15 @@ fn flash(reader: &Reader<'_>, fields: &Fields<'_>) -> Option<Action> {
         return Some(Action::SkipFlash { node: name });
     }
     let tool = reader.tool("flash", node, &node.flash, fields.at)?;
-    let path = own
-        .or_else(|| reader.request.artifact.clone())
-        .or_else(|| node.artifact.clone());
     if tool.backend == Backend::None {
         return Some(Action::SkipFlash { node: name });
     }
+    reader
+        .takes_given_artifact
+        .update(|takes| takes || own.is_none());
+    let path = own
+        .or_else(|| reader.request.artifact.clone())
+        .or_else(|| node.artifact.clone());
     // Only a plan that will not run gets this far without firmware.
     let artifact = reader
         .check_artifact(path, &tool, fields.at)
@@ -308,9 +312,11 @@ fn gpio_set(reader: &Reader<'_>, fields: &Fields<'_>) -> Option<Action> {
         reader.declared.output(fields),
         fields.required("value", Value::flag),
     );
-    let target = Target::Line(line?);
+    let line = line?;
+    let rests_high = reader.rests_high.borrow().get(&line.device()).copied();
+    let rest = rests_high.map(|is_high| is_high == line.active_high);
+    let target = Target::Line(line);
     let limit_ms = reader.declared.policy.limit(&(&target).into());
-    let rest = reader.rests.borrow().get(target.name()).copied();
     Some(Action::Set {
         rest: limit_ms.and(rest),
         target,

@@ -89,8 +89,12 @@ pub fn parse(text: &str) -> Result<Yaml, Failed> {
                 value,
                 style,
                 anchor_id,
+                tag,
                 ..
             } => {
+                if tag.is_some_and(|tag| !tag.is_yaml_core_schema()) {
+                    return Err((line, Cause::Tag));
+                }
                 let before = weight;
                 weight.bytes += value.len();
                 let is_bare = style.is_plain() || style.is_omitted();

@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use memchr::memmem;
 
+/// A UART that is only just starting can lose so many bytes at the start of an echo.
+const MOST_LOST: usize = 2;
+
 /// The end of the first `expected` in `received` that the echoes of `sent` probes cannot explain.
 ///
 /// Terminals change line ends as they echo, so each line of the probe is looked for alone.
@@ -14,7 +17,9 @@ pub fn reply_end(received: &[u8], expected: &[u8], probe: &[u8], sent: usize) ->
     let mut is_echo = vec![false; received.len()];
     for line in lines.clone() {
         let copies = sent * lines.clone().filter(|other| *other == line).count();
-        echoes(received, line)
+        // What is left must be more than the reply, or no reply could be told from it.
+        let lost = MOST_LOST.min(line.len().saturating_sub(expected.len() + 1));
+        echoes(received, line, lost)
             .take(copies)
             .for_each(|echo| is_echo[echo].fill(true));
     }
@@ -30,20 +35,33 @@ fn is_line_end(byte: &u8) -> bool {
     matches!(byte, b'\r' | b'\n')
 }
 
-/// Each copy of `line` with its line end, and then one that may still be arriving.
-fn echoes<'a>(received: &'a [u8], line: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
-    let whole = memmem::find_iter(received, line).map(move |start| {
-        let end = start + line.len();
-        start
+/// Each copy of `line` with its line end, and then one that may still be arriving. Any can lack up
+/// to `lost` bytes at its start.
+fn echoes<'a>(
+    received: &'a [u8],
+    line: &'a [u8],
+    lost: usize,
+) -> impl Iterator<Item = Range<usize>> + 'a {
+    let (head, rest) = line.split_at(lost);
+    let with_head = move |start: usize| {
+        let before = received[..start].iter().rev().zip(head.iter().rev());
+        start - before.take_while(|(byte, own)| byte == own).count()
+    };
+    let whole = memmem::find_iter(received, rest).map(move |start| {
+        let end = start + rest.len();
+        with_head(start)
             ..end
                 + received[end..]
                     .iter()
                     .take_while(|byte| is_line_end(byte))
                     .count()
     });
-    let begun = (1..line.len())
-        .rev()
-        .find(|&length| received.ends_with(&line[..length]));
+    let begun =
+        (0..=lost).flat_map(|first| (first + 1..line.len()).map(move |end| &line[first..end]));
+    let begun = (begun
+        .filter(|part| received.ends_with(part))
+        .map(<[u8]>::len))
+    .max();
     whole.chain(begun.map(|length| received.len() - length..received.len()))
 }
 
@@ -64,6 +82,14 @@ mod tests {
             reply_end(b"PING\r\nPING\r\n", b"PING", b"PING\n", 1),
             Some(10)
         );
+    }
+
+    #[test]
+    fn an_echo_that_lost_its_first_bytes_is_no_reply() {
+        for echo in [&b"tatus OK?\r\n"[..], b"\xffatus OK?\n", b"tatus OK"] {
+            assert_eq!(reply_end(echo, b"OK", b"status OK?\n", 1), None);
+        }
+        assert_eq!(reply_end(b"ok now\n", b"ok", b"echo ok now\n", 1), Some(2));
     }
 
     proptest! {

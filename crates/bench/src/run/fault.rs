@@ -12,6 +12,9 @@ use crate::{
     plan::{Disturbance, Fault, Noise, Point, Pulse, Recovery, Trigger},
 };
 
+/// A pulse that the policy's limit has cut shorter than this is not the one that was asked for.
+const LEAST_SHARE: f64 = 0.8;
+
 /// The end of a fault.
 struct Restored {
     at: Instant,
@@ -94,8 +97,8 @@ impl Runner<'_> {
             return Ok(());
         }
         let uart = self.uart(&recovery.port);
-        let from = uart.now().received.len();
-        let reply = self.probe(recovery, from, Instant::now(), Event::HealthProbe)?;
+        let (from, asked_at) = (uart.now().received.len(), Instant::now());
+        let reply = self.probe(recovery, from, asked_at, Event::HealthProbe)?;
         self.fault().healthy_before = Some(reply.is_some());
         let Some(at) = reply else {
             self.fault().result = FaultResult::UnhealthyBefore;
@@ -109,6 +112,7 @@ impl Runner<'_> {
             );
         };
         self.note(Event::Healthy, at);
+        self.await_late_replies(recovery, at - asked_at)?;
         self.settle(recovery)
     }
 
@@ -162,7 +166,22 @@ impl Runner<'_> {
         let restored = restoration.or_halt(&pulse.target);
         self.record_times(marked, pulsed.injected, restored.as_ref().ok().copied());
         let at = restored?;
-        flow.map(|()| Restored { at, from })
+        flow?;
+        let measured = pulsed
+            .injected
+            .map_or(0.0, |injected| millis(at - injected));
+        if measured < LEAST_SHARE * duration_ms as f64 {
+            return failed(
+                None,
+                format!(
+                    "{} answered so late that only {measured:.0} of the {duration_ms} ms fitted \
+                     within the policy's {} ms",
+                    pulse.target.name(),
+                    pulse.limit_ms
+                ),
+            );
+        }
+        Ok(Restored { at, from })
     }
 
     fn noise(

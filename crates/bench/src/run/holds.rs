@@ -73,8 +73,11 @@ impl Runner<'_> {
         }
     }
 
+    /// A restoration that has failed since has ended it already, and its journal entry must stay.
     pub(super) fn cancel_reservation(&mut self, target: &Target) {
-        self.release(target, |hold| hold.is_reserved);
+        if self.holds.iter().any(|hold| hold.is_reserved) {
+            self.release(target, |hold| hold.is_reserved);
+        }
     }
 
     /// Takes up the newest reservation for `duration_ms`. [`Self::bring_back`] must follow.

@@ -1,6 +1,6 @@
 //! Asks a device whether it is alive.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use glitchwright_results::bench::{Event, FaultInjection, Moment};
 use memchr::memmem;
@@ -66,6 +66,24 @@ impl Runner<'_> {
             }
             self.pause(1)?;
         }
+    }
+
+    /// A slow device may still owe replies to earlier probes, which would pass for its recovery.
+    pub(super) fn await_late_replies(&mut self, recovery: &Recovery, latency: Duration) -> Flow {
+        let asked = &recovery.asked;
+        if asked.send.is_none() || latency < ms(QUIET_MS) {
+            return Ok(());
+        }
+        let patience = latency.max(ms(asked.retry_interval_ms)) * 3 / 2;
+        let uart = self.uart(&recovery.port);
+        let (mut from, mut latest) = (uart.now().received.len(), Instant::now());
+        let waited = self.wait(asked.within_ms, |runner| {
+            if let Some(at) = runner.sighting(recovery, from, &asked.expect_contains) {
+                (from, latest) = (uart.now().received.len(), at);
+            }
+            Ok((latest.elapsed() >= patience).then_some(()))
+        });
+        waited.map(drop)
     }
 
     /// Lets the rest of an answer arrive, and keeps the replies to our probes from later steps.

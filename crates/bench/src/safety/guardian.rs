@@ -14,7 +14,7 @@ use glitchwright_results::bench::{Cleanup, CleanupReason};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Journal, SafetyError, clean_up};
+use super::{Journal, STRAGGLER_MS, SafetyError, clean_up};
 use crate::{
     clock::ms,
     config::{Relay, Target},
@@ -24,8 +24,6 @@ use crate::{
 const READY: &str = "ready\n";
 const DISMISSED: &str = "dismissed\n";
 const START_TIMEOUT_MS: u64 = 30_000;
-/// A command that the run had started may still switch the power off after its death.
-const STRAGGLER_MS: u64 = 2000;
 
 #[derive(Serialize, Deserialize)]
 struct Orders {

@@ -44,14 +44,11 @@ impl Journal {
             .targets()
             .filter(|target| !target.is_virtual())
             .collect_vec();
-        let ports = plan.bench.ports.iter().filter_map(|port| {
-            let path = Path::new(port.path.as_ref()?);
-            let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-            Some((format!("uart {}", path.display()), port.name.as_str()))
-        });
+        let ports = plan.bench.ports.iter().filter(|port| port.path.is_some());
+        let ports = ports.map(|port| (port.hardware(), port.name.as_str()));
         let devices = targets
             .iter()
-            .map(|target| (target.device(), target.name()))
+            .map(|target| (target.hardware(), target.name()))
             .chain(ports);
         let mut files = Vec::new();
         // The file's own lock is seen by other users too. On Windows it would forbid reading.

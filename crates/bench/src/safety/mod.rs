@@ -17,6 +17,8 @@ use crate::{
 
 /// The pause before each attempt to restore.
 const ATTEMPTS_MS: [u64; 5] = [0, 100, 200, 400, 800];
+/// A command that has timed out, or outlived the run, may still switch the power off for so long.
+const STRAGGLER_MS: u64 = 2000;
 
 /// Why a run did not start. Nothing was switched.
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -44,6 +46,15 @@ pub struct Restoration {
 }
 
 pub fn restore(switches: &mut Switches, target: &Target, value: bool) -> Restoration {
+    let first = try_to_restore(switches, target, value);
+    if first.result.is_err() || !switches.take_straggler(target, !value) {
+        return first;
+    }
+    thread::sleep(ms(STRAGGLER_MS));
+    try_to_restore(switches, target, value)
+}
+
+fn try_to_restore(switches: &mut Switches, target: &Target, value: bool) -> Restoration {
     let mut failed_attempts = Vec::new();
     loop {
         thread::sleep(ms(ATTEMPTS_MS[failed_attempts.len()]));

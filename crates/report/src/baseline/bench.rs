@@ -95,10 +95,16 @@ fn worsening(was: &Test, is: &Test) -> Option<&'static str> {
         let like = before.filter(|step| identity(step) == identity(failed));
         Some((identity(failed).to_owned(), like.count()))
     };
-    let points = |test: &Test| -> BTreeSet<u64> {
-        let points = test.sweeps.iter().flat_map(|sweep| &sweep.points);
-        let failing = points.filter(|point| point.result == FaultResult::NotRecovered);
-        failing.map(|point| point.value_ms).collect()
+    let has_more_points = |which: fn(FaultResult) -> bool| {
+        let points = |test: &Test| -> BTreeSet<(usize, u64)> {
+            let sweeps = test.sweeps.iter().enumerate();
+            let points = sweeps.flat_map(|(sweep, it)| it.points.iter().map(move |it| (sweep, it)));
+            let picked = points.filter(|(_, point)| which(point.result));
+            picked
+                .map(|(sweep, point)| (sweep, point.value_ms))
+                .collect()
+        };
+        !points(is).is_subset(&points(was))
     };
     if category(is) == Some(Category::Restore) {
         Some("a bench that was not restored is never accepted")
@@ -106,8 +112,12 @@ fn worsening(was: &Test, is: &Test) -> Option<&'static str> {
         Some("it now fails at another step")
     } else if category(was) != category(is) {
         Some("it now fails in another way")
-    } else if !points(is).is_subset(&points(was)) {
+    } else if has_more_points(|it| it == FaultResult::NotRecovered) {
         Some("it now fails at other points of its sweep")
+    } else if has_more_points(|it| {
+        !matches!(it, FaultResult::Recovered | FaultResult::NoEffectSeen)
+    }) {
+        Some("its sweep no longer gets through points that passed")
     } else {
         None
     }
