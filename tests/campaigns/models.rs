@@ -198,3 +198,17 @@ fn every_model_holds_while_lanes_creep_up_to_a_deadline() {
     let firmware = Firmware::build("cortex-m3", source);
     run(&firmware.campaign(&rest), "--vector bad --verify all").exits(1);
 }
+
+#[test]
+fn an_exceptions_frame_is_no_operand() {
+    let source = r#"
+        __attribute__((naked)) void handler(void) { __asm__("bx lr"); }
+        __attribute__((aligned(128))) static void (*const table[16])(void) = { [11] = handler };
+        __attribute__((naked)) void call(void) { __asm__("svc 0; bx lr"); }
+        int main(void) { *(volatile uint32_t *)0xe000ed08 = (uint32_t)table; call(); reject(); }"#;
+    let rest = "[[vector]]\nname = 'v'\nexpect = 'reject'\n[scope]\nfunctions = 'call'\n[faults]\nread = 'clear'";
+    let firmware = Firmware::build("cortex-m3", source);
+    let ran = run(&firmware.campaign(rest), "");
+    // Only `bx lr` reads a register.
+    assert_eq!(ran.vector("v")["orders"][0]["runs"], 1);
+}

@@ -269,6 +269,9 @@ fn an_output_follows_its_set_clear_and_toggle_registers() {
         };
         assert!(!late(&ran).is_empty());
         assert_eq!(late(&ran), late(&direct), "{keys}");
+        let stop = "on = { write = 0x40000004, equals = 1 }\n[inputs]";
+        let stopped = motor.run(&[("mask = 1", &named), ("[inputs]", stop)], "");
+        stopped.exits(3).says("stop `on`");
     }
 }
 
@@ -300,5 +303,5 @@ fn hardware_that_can_never_matter_draws_a_warning() {
 fn a_flipped_output_is_unsafe_from_then_on_even_if_it_is_put_right() {
     let motor = Motor::new();
     let campaign = motor.campaign(&[]);
-    (replay(&campaign, "hazard", "mem:0x40000004.flip0@150").exits(1)).says("unsafe at tick 151");
+    (replay(&campaign, "hazard", "mem:0x40000004.flip0@150").exits(1)).says("unsafe at tick 150");
 }

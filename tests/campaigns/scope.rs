@@ -217,3 +217,97 @@ fn a_function_is_found_by_its_address_and_by_each_cpp_spelling() {
         both
     );
 }
+
+/// With a vector table, so that the functions in `entries` are handlers.
+fn with_handlers(entries: &str, source: &str, main: &str) -> Firmware {
+    let source = format!(
+        r#"{REGISTER_MACROS}{source}
+        __attribute__((aligned(128))) static void (*const table[16])(void) = {{ {entries} }};
+        int main(void) {{ R32(0xe000ed08) = (uint32_t)table; {main} reject(); }}"#
+    );
+    Firmware::build("cortex-m3", &source)
+}
+
+#[test]
+fn a_call_ends_with_a_reset_and_before_an_interrupt_that_follows_its_return() {
+    let reset = with_handlers(
+        "0",
+        "__attribute__((noinline)) void work(void) { R32(0xe000ed0c) = 0x05fa0004; for (;;); }",
+        "if (!R32(0x20000800)) { R32(0x20000800) = 1; work(); }",
+    );
+    // The timer is swept past the return, so that one of the interrupts comes right after it.
+    let interrupted = with_handlers(
+        "[15] = tick",
+        r#"void tick(void) { R32(0xe000e010) = 0; }
+        __attribute__((noinline)) void work(void) { __asm__ volatile("nop"); }"#,
+        r#"for (int wait = 1; wait < 12; wait++) {
+            R32(0xe000e014) = wait; R32(0xe000e018) = 0; R32(0xe000e010) = 7;
+            work(); __asm__ volatile(".rept 16\n nop\n .endr");
+        }"#,
+    );
+    assert_eq!(
+        scoped_ticks(&reset, "calls = 'work'"),
+        scoped_ticks(&reset, "functions = 'work'")
+    );
+    let own = scoped_ticks(&interrupted, "functions = 'work'");
+    let call = scoped_ticks(&interrupted, "calls = 'work'");
+    let handler = scoped_ticks(&interrupted, "functions = 'tick'");
+    let ends = |ticks: &BTreeSet<u32>| -> BTreeSet<u32> {
+        let last = ticks.iter().filter(|&tick| !ticks.contains(&(tick + 1)));
+        last.copied().collect()
+    };
+    assert!(ends(&call).is_subset(&own) && !call.is_disjoint(&handler));
+    assert!(ends(&call).iter().any(|end| handler.contains(&(end + 1))));
+}
+
+#[test]
+fn a_call_outlasts_one_from_the_same_place_on_a_higher_stack() {
+    let source = r#"
+        __attribute__((noinline)) void work(int traps) { if (traps) __asm__ volatile("svc 0"); __asm__ volatile("bl after" ::: "lr"); }
+        __attribute__((naked, used)) void after(void) { __asm__("nop; bx lr"); }
+        __attribute__((noinline)) void caller(int traps) { work(traps); __asm__ volatile("nop"); }
+        void handler(void) { caller(0); }"#;
+    let on_a_lower_stack = r#"
+        __asm__ volatile("msr psp, %0; msr control, %1; isb" :: "r"(0x20000400), "r"(2) : "memory");
+        caller(1);"#;
+    let firmware = with_handlers("[11] = handler", source, on_a_lower_stack);
+    let call = scoped_ticks(&firmware, "calls = 'work'");
+    assert!(call.is_superset(&scoped_ticks(&firmware, "functions = ['after', 'handler']")));
+    assert!(call.is_disjoint(&scoped_ticks(&firmware, "functions = 'main'")));
+}
+
+#[test]
+fn a_call_ends_with_the_trap_that_it_was_made_in() {
+    let source = r#"__asm__(".option arch, +zicsr");
+        __attribute__((naked)) void entry(void) { __asm__("mv t5, ra; jal handler; nop"); }
+        __attribute__((naked)) void handler(void) { __asm__("mv ra, t5; csrr t6, mepc; addi t6, t6, 4; csrw mepc, t6; mret"); }
+        int main(void) { __asm__ volatile("csrw mtvec, %0; ecall; nop" :: "r"(entry)); reject(); }"#;
+    let firmware = Firmware::build("rv32i", source);
+    assert_eq!(
+        scoped_ticks(&firmware, "calls = 'handler'"),
+        scoped_ticks(&firmware, "functions = 'handler'")
+    );
+}
+
+#[test]
+fn a_cold_part_and_a_renamed_copy_belong_to_their_function() {
+    for (name, linker_name) in [
+        ("check", "check"),
+        ("boot::check", "_ZN4boot5check17h0123456789abcdefE"),
+    ] {
+        let source = format!(
+            r#"void check(void) __asm__("{linker_name}"), cold(void) __asm__("{linker_name}.cold"), copy(void) __asm__("{linker_name}.llvm.123");
+            __attribute__((naked)) void check(void) {{ __asm__("push {{lr}}; bl {linker_name}.llvm.123; b {linker_name}.cold; back: pop {{pc}}"); }}
+            __attribute__((naked, used)) void cold(void) {{ __asm__("nop; b back"); }}
+            __attribute__((naked, used)) void copy(void) {{ __asm__("bx lr"); }}
+            int main(void) {{ check(); __asm__ volatile("nop"); reject(); }}"#
+        );
+        let firmware = Firmware::build("cortex-m3", &source);
+        let call = scoped_ticks(&firmware, &format!("calls = '{name}'"));
+        assert_eq!(call.len(), 7, "{name}");
+        assert_eq!(
+            call,
+            scoped_ticks(&firmware, &format!("functions = '{name}'"))
+        );
+    }
+}

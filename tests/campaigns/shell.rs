@@ -67,6 +67,7 @@ fn bash_completes_commands_and_options() {
     for (typed, completed) in [
         ("cross", "crosscheck"),
         ("bench run --dry", "--dry-run-plan"),
+        ("bench gua", ""),
     ] {
         let ask = format!(
             "{script}

@@ -196,7 +196,7 @@ impl<'p> SafetyOracle<'p> {
         let hardware = &self.plan.hardware;
         let breaches = self.vector.rules.iter().zip(self.breaches(run, 0)).filter_map(|(rule, breach)| {
             let (output, deadline) = (&hardware.outputs[rule.output].name, rule.deadline);
-            Some(format!("`{output}` must be safe from tick {deadline} on, but the firmware has it unsafe at tick {}", breach?))
+            Some(format!("`{output}` must be safe from tick {deadline} on, but its register is unsafe at tick {}", breach?))
         });
         let assessment = self.assess(run, 0);
         let firing = |name, mitigation: &Mitigation, tick: Option<u32>| {

@@ -1,5 +1,7 @@
 //! Follows a run tick by tick, to tell whether each is in the campaign's scope.
 
+use std::ops::Range;
+
 use glitchwright_cpu::{Cpu, Machine, Register};
 use rustc_hash::FxHashMap;
 
@@ -8,38 +10,44 @@ use crate::{
     plan::{Extent, Plan, Scope},
 };
 
-/// The least value of LR that stands for a return from an exception.
-pub(crate) const EXC_RETURN: u32 = 0xf000_0000;
 const ARM_LINK: Register = Register::General(14);
 const RV32_LINK: Register = Register::General(1);
-/// Traps that never return, as in a handler that traps itself, must not pile up for ever.
-const MOST_NESTED_TRAPS: usize = 64;
+/// Runaway recursion must not pile up for ever. The outer calls keep the zone open.
+const MOST_OPEN_CALLS: usize = 64;
 
 #[derive(Clone, Default)]
 pub(crate) struct Tracker {
-    /// For each zone, included then excluded, what will end it if the run is inside it.
-    inside: Vec<Option<Until>>,
+    /// For each zone, included then excluded. Several tasks can be in one function at once.
+    calls: Vec<Vec<OpenCall>>,
+    is_between: Vec<bool>,
     visits: FxHashMap<u32, u32>,
-    /// On RV32, `ra` as it was at each trap that has not returned.
-    traps: Vec<u32>,
+    /// On RV32, the traps that have not returned.
+    traps: u32,
+    previous_pc: Option<u32>,
+}
+
+/// It is over when it returns, or with the handler that it was made in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct OpenCall {
+    return_address: u32,
+    sp: u32,
+    handler: Handler,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Until {
-    /// The end of a span.
-    Arrival,
-    /// A recursive call comes back to the same address with a deeper stack.
-    Return { address: u32, sp: u32 },
-    /// A Cortex-M handler is over when its exception is, also if another follows at once.
-    Inactive { exception: u32 },
-    /// An RV32 handler is over with the `mret` of the trap that lies this deep.
-    TrapReturn { depth: usize },
+enum Handler {
+    /// Over when it is inactive, also if another follows at once.
+    Exception(u32),
+    /// Over with the `mret` of the trap that lies this deep. No trap lies at depth 0.
+    Trap { depth: u32 },
 }
 
 impl Tracker {
     pub fn new(scope: &Scope) -> Self {
+        let zones = scope.include.len() + scope.exclude.len();
         Self {
-            inside: vec![None; scope.include.len() + scope.exclude.len()],
+            calls: vec![Vec::new(); zones],
+            is_between: vec![false; zones],
             ..Self::default()
         }
     }
@@ -56,6 +64,7 @@ impl Tracker {
                 &mut is_excluded
             } |= is_inside;
         }
+        self.previous_pc = None;
         let is_early = |most| {
             self.visits
                 .get(&machine.pc())
@@ -70,16 +79,15 @@ impl Tracker {
         if plan.scope.visits.is_some() {
             *self.visits.entry(machine.pc()).or_default() += 1;
         }
-        if machine.is_at_trap_entry() && self.traps.len() < MOST_NESTED_TRAPS {
-            self.traps.push(machine.register(RV32_LINK));
-        }
-        if !self.traps.is_empty() && machine.is_at_trap_return() {
-            let depth = self.traps.len();
-            for inside in &mut self.inside {
-                inside.take_if(|until| *until == Until::TrapReturn { depth });
+        self.traps += u32::from(machine.is_at_trap_entry());
+        if self.traps > 0 && machine.is_at_trap_return() {
+            let ending = Handler::Trap { depth: self.traps };
+            for calls in &mut self.calls {
+                calls.retain(|call| call.handler != ending);
             }
-            self.traps.pop();
+            self.traps -= 1;
         }
+        self.previous_pc = Some(machine.pc());
         is_admitted
     }
 
@@ -90,40 +98,65 @@ impl Tracker {
             Extent::Ticks(ref range) => range.contains(&machine.tick()),
             Extent::Between { from, to } => {
                 if pc == from || pc == to {
-                    self.inside[zone] = (pc == from).then_some(Until::Arrival);
+                    self.is_between[zone] = pc == from;
                 }
-                self.inside[zone].is_some()
+                self.is_between[zone]
             }
-            Extent::Call(ref range) => {
-                self.inside[zone].take_if(|until| match *until {
-                    Until::Return { address, sp } => {
-                        pc == address && stack_pointer(machine, cpu) >= sp
-                    }
-                    Until::Inactive { exception } => !machine.is_active(exception),
-                    Until::Arrival | Until::TrapReturn { .. } => false,
-                });
-                if self.inside[zone].is_none() && pc == range.start {
-                    self.inside[zone] = Some(self.end_of_call(cpu, machine));
+            Extent::Call(ref function) => {
+                if !self.calls[zone].is_empty() {
+                    self.close_calls(zone, function, cpu, machine);
                 }
-                self.inside[zone].is_some() || range.contains(&pc)
+                if pc == function.start {
+                    self.open_call(zone, cpu, machine);
+                }
+                !self.calls[zone].is_empty() || function.contains(&pc)
             }
         }
     }
 
-    /// The machine is at a function's first instruction. A handler has no address to return to.
-    fn end_of_call(&self, cpu: Cpu, machine: &Machine<'_>) -> Until {
+    /// The machine is at the function's first instruction.
+    fn open_call(&mut self, zone: usize, cpu: Cpu, machine: &Machine<'_>) {
         let is_arm = matches!(cpu, Cpu::Arm(_));
-        let link = machine.register(if is_arm { ARM_LINK } else { RV32_LINK });
-        let depth = self.traps.len();
-        match machine.exception() {
-            Some(exception) if link >= EXC_RETURN => Until::Inactive { exception },
-            _ if machine.is_at_trap_entry() => Until::TrapReturn { depth: depth + 1 },
-            // A jump has led here from the trap's entry, and no call.
-            _ if self.traps.last() == Some(&link) => Until::TrapReturn { depth },
-            _ => Until::Return {
-                address: link & !1,
-                sp: stack_pointer(machine, cpu),
-            },
+        let trap = Handler::Trap {
+            depth: self.traps + u32::from(machine.is_at_trap_entry()),
+        };
+        let call = OpenCall {
+            return_address: machine.register(if is_arm { ARM_LINK } else { RV32_LINK }) & !1,
+            sp: stack_pointer(machine, cpu),
+            handler: machine.exception().map_or(trap, Handler::Exception),
+        };
+        let calls = &mut self.calls[zone];
+        if calls.len() < MOST_OPEN_CALLS && !calls.contains(&call) {
+            calls.push(call);
+        }
+    }
+
+    fn close_calls(&mut self, zone: usize, function: &Range<u32>, cpu: Cpu, machine: &Machine<'_>) {
+        let calls = &mut self.calls[zone];
+        if machine.is_fresh_from_reset() {
+            return calls.clear();
+        }
+        calls.retain(|call| match call.handler {
+            Handler::Exception(exception) => machine.is_active(exception),
+            Handler::Trap { .. } => true,
+        });
+        // An interrupt that is taken straight after the return comes after the call.
+        let (pc, sp) =
+            (machine.interrupted()).unwrap_or((machine.pc(), stack_pointer(machine, cpu)));
+        // The stack pointer tells recursion and tasks apart, unless a fault has moved it.
+        let has_left =
+            !function.contains(&pc) && (self.previous_pc).is_some_and(|it| function.contains(&it));
+        let returns_here = |call: &OpenCall| call.return_address == pc;
+        let returned = (calls
+            .iter()
+            .position(|call| returns_here(call) && call.sp == sp))
+        .or_else(|| {
+            calls
+                .iter()
+                .rposition(|call| returns_here(call) && has_left)
+        });
+        if let Some(index) = returned {
+            calls.remove(index);
         }
     }
 }

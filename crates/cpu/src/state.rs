@@ -42,6 +42,10 @@ pub(crate) trait State {
     #[inline(always)]
     fn accessed(&mut self, _: MemoryAccess) {}
 
+    /// From here on registers are read only to be put away, as in an exception's frame.
+    #[inline(always)]
+    fn operands_are_read(&mut self) {}
+
     /// What a load delivers to its register, given the extended value that it read.
     #[inline(always)]
     fn loaded(&mut self, value: u32, _: Size, _signed: bool) -> u32 {

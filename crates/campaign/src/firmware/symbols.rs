@@ -48,6 +48,24 @@ impl Symbol {
             .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 
+    pub fn linker_name(&self) -> &str {
+        &self.linker_name
+    }
+
+    /// The linker name without what marks a copy, such as `.part.0` or `.llvm.123`.
+    pub fn origin(&self) -> &str {
+        let name = self.linker_name.as_str();
+        // Rust's legacy mangling spells `::` as two dots.
+        let is_lone = |&dot: &usize| !name[..dot].ends_with('.') && !name[dot..].starts_with("..");
+        let mut dots = name.match_indices('.').map(|(dot, _)| dot);
+        &name[..dots.find(is_lone).unwrap_or(name.len())]
+    }
+
+    /// Whether this is the unlikely part of a function, which is jumped to and never called.
+    pub fn is_cold_part(&self) -> bool {
+        self.linker_name.split('.').skip(1).any(|it| it == "cold")
+    }
+
     /// A C++ function also answers to its name without the parameters.
     fn spellings(&self) -> impl Iterator<Item = &str> {
         let demangled = self.demangled.as_deref();

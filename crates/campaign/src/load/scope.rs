@@ -87,19 +87,20 @@ fn zones(table: &schema::Scope, places: &Places) -> Checked<Vec<Zone>> {
         })
     };
     for name in each(&table.functions) {
-        for (found, range) in function(&name, places)? {
-            if range.is_empty() {
-                return Err(Problem::NoFunctionSize(found).at(name.span()));
+        for part in function(&name, places)? {
+            if part.range.is_empty() {
+                return Err(Problem::NoFunctionSize(part.name).at(name.span()));
             }
-            add(format!("in `{found}`"), Extent::Addresses(range));
+            add(format!("in `{}`", part.name), Extent::Addresses(part.range));
         }
     }
     for name in each(&table.calls) {
-        for (name, range) in function(&name, places)? {
-            add(
-                format!("in `{name}` and what it calls"),
-                Extent::Call(range),
-            );
+        for part in function(&name, places)? {
+            let extent = match part.is_called {
+                true => Extent::Call(part.range),
+                false => Extent::Addresses(part.range),
+            };
+            add(format!("in `{}` and what it calls", part.name), extent);
         }
     }
     for span in each(&table.addresses) {
@@ -146,9 +147,15 @@ fn ascending(from: Checked<u32>, to: Checked<u32>, span: &Spanned<&Span>) -> Che
         .ok_or_else(|| Problem::EmptyRange.at(span.span()))
 }
 
-/// The function and the copies that a compiler makes of it, such as `check.constprop.0`. The range
-/// of one that has no size is empty.
-fn function(name: &Spanned<&Scalar>, places: &Places) -> Checked<Vec<(String, Range<u32>)>> {
+/// A function, or one of the copies that a compiler makes of it, such as `check.constprop.0`.
+struct Part {
+    name: String,
+    /// Empty if it has no size.
+    range: Range<u32>,
+    is_called: bool,
+}
+
+fn function(name: &Spanned<&Scalar>, places: &Places) -> Checked<Vec<Part>> {
     let (wanted, symbols) = (name.to_string(), &places.firmware.symbols);
     let is_copy = |other: &&str| {
         let rest = other.strip_prefix(&wanted);
@@ -159,8 +166,8 @@ fn function(name: &Spanned<&Scalar>, places: &Places) -> Checked<Vec<(String, Ra
     let copies = (copies.flat_map(|name| symbols.named(name))).filter(|it| it.is_function);
     let named = symbols.named(&wanted);
     // A C++ name without its parameters stands for the copies too, and for any overloads.
-    let mut origins = named.iter().map(|it| it.name().split(CLONE).next());
-    let is_one = origins.all_equal() && named.iter().map(|it| it.name()).all_unique();
+    let is_one = named.iter().map(|it| it.origin()).all_equal()
+        && named.iter().map(|it| it.linker_name()).all_unique();
     let found = named.into_iter().chain(copies).collect_vec();
     let extent = |start: u32, size| start..start.saturating_add(size);
     if found.is_empty() || !is_one {
@@ -168,13 +175,21 @@ fn function(name: &Spanned<&Scalar>, places: &Places) -> Checked<Vec<(String, Ra
         let place = place::resolve(places.firmware, name)?;
         let own = symbols.at(start).filter(|symbol| symbol.address == start);
         let size = place.room.or(own.map(|symbol| symbol.size));
-        return Ok(vec![(place.name, extent(start, size.unwrap_or(0)))]);
+        return Ok(vec![Part {
+            name: place.name,
+            range: extent(start, size.unwrap_or(0)),
+            is_called: true,
+        }]);
     }
-    let range = |symbol: &Symbol| {
+    let part = |symbol: &Symbol| {
         let start = symbol.address & !1;
         places.check_executable("the function", start, name.span())?;
-        Ok((symbol.name().to_owned(), extent(start, symbol.size)))
+        Ok(Part {
+            name: symbol.name().to_owned(),
+            range: extent(start, symbol.size),
+            is_called: !symbol.is_cold_part(),
+        })
     };
     let found = found.into_iter().unique_by(|symbol| symbol.address);
-    found.map(range).collect()
+    found.map(part).collect()
 }

@@ -120,7 +120,7 @@ pub enum SearchError {
         expected: u64,
         made: u64,
     },
-    #[error("that is about {0:.0e} runs, and a search makes at most {MAX_RUNS:e}")]
+    #[error("that is about {0:.1e} runs, and a search makes at most {MAX_RUNS:e}")]
     #[diagnostic(help(
         "lower the order, or narrow the models or the scope; `run --estimate` shows the sizes of \
          lower orders"

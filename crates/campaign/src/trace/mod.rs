@@ -17,8 +17,10 @@ use crate::{
     firmware::Inspector,
     golden,
     plan::{Plan, Vector, Write},
-    tracker::EXC_RETURN,
 };
+
+/// The least value of LR that stands for a return from an exception.
+const EXC_RETURN: u32 = 0xf000_0000;
 use calls::Calls;
 use notes::Notes;
 

@@ -111,6 +111,17 @@ pub enum Awaited {
     Key(u32),
 }
 
+/// What changes a watched register.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Changer {
+    /// The firmware, which stored this.
+    Store(u32),
+    /// A reset, or a write to an alias.
+    Hardware,
+    /// It strikes before the tick's instruction, so it takes effect in that very tick.
+    Fault,
+}
+
 /// A [`Monitor`] on a board, for reading it when a run has ended.
 #[derive(Clone, Copy, Debug)]
 pub struct Probe {
@@ -219,11 +230,15 @@ impl Core<'_> {
                 self.state.set_word(word, peripheral.after_write(old, bits))
             }
             (Behaviour::Stored(_) | Behaviour::Memory, _) => {
-                self.set_watched(word, bits.over(old), Some(bits.value))
+                self.set_watched(word, bits.over(old), Changer::Store(bits.value))
             }
             (Behaviour::Alias { of, effect }, _) => {
                 let (_, word) = devices.register(*of)?;
-                self.set_watched(word, effect.apply(self.state.word(word), bits.value), None)
+                let new = effect.apply(self.state.word(word), bits.value);
+                self.set_watched(word, new, Changer::Hardware);
+                let mask = effect.apply(0, bits.value) | !effect.apply(u32::MAX, bits.value);
+                let value = new & mask;
+                self.notice_write(*of, Written { value, mask });
             }
             _ => {}
         }
@@ -314,13 +329,12 @@ impl Core<'_> {
         }
         for (register, word) in &self.board.devices.registers {
             if let Behaviour::Stored(reset) = register.behaviour {
-                self.set_watched(*word, reset, None);
+                self.set_watched(*word, reset, Changer::Hardware);
             }
         }
     }
 
-    /// `written` is what the firmware stored, if the change is its doing.
-    pub(crate) fn set_watched(&mut self, register: Word, new: u32, written: Option<u32>) {
+    pub(crate) fn set_watched(&mut self, register: Word, new: u32, by: Changer) {
         let old = self.state.word(register);
         for probe in self
             .board
@@ -334,18 +348,18 @@ impl Core<'_> {
             }
             let happened = match probe.awaits {
                 Awaited::Deviation { mask, value, from } if (old ^ new) & mask != 0 => {
-                    match self.now() {
-                        now if now < from => None,
-                        now if old & mask == value => Some(now + 1),
+                    match self.now() + u32::from(by != Changer::Fault) {
+                        in_effect if in_effect <= from => None,
+                        in_effect if old & mask == value => Some(in_effect),
                         _ => Some(from),
                     }
                 }
-                Awaited::Silence { key, ticks } if written == Some(key) => {
+                Awaited::Silence { key, ticks } if by == Changer::Store(key) => {
                     let (now, last) = (self.now(), self.state.word(probe.noted.plus(1)));
                     self.state.set_word(probe.noted.plus(1), now + 1);
                     last.checked_add(ticks).filter(|&complete| complete <= now)
                 }
-                Awaited::Key(key) if written == Some(key) => Some(self.now() + 1),
+                Awaited::Key(key) if by == Changer::Store(key) => Some(self.now() + 1),
                 _ => None,
             };
             if let Some(tick) = happened {

@@ -9,8 +9,8 @@ mod trigger;
 
 pub(crate) use console::Console;
 pub use detour::Detour;
-pub(crate) use devices::Wired;
 pub use devices::{Awaited, Behaviour, Change, DeviceRegister, Devices, Effect, Monitor, Probe};
+pub(crate) use devices::{Changer, Wired};
 pub use loops::endless_loops;
 pub use peripherals::{PeripheralWord, Peripherals};
 pub use trigger::{Source, Trigger, Wanted};

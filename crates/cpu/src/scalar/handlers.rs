@@ -3,6 +3,8 @@
 use super::Machine;
 use crate::{
     Cpu,
+    ir::Slot,
+    state::State,
     system::{cortex_m, machine_mode},
 };
 
@@ -18,6 +20,23 @@ impl Machine<'_> {
     /// Cortex-M only: whether the exception's handler runs, or has only been pre-empted.
     pub fn is_active(&self, exception: u32) -> bool {
         cortex_m::is_active(&self.state, exception)
+    }
+
+    /// At a handler's first instruction, the PC and the stack pointer of the code that it interrupts.
+    pub fn interrupted(&self) -> Option<(u32, u32)> {
+        match self.board.cpu {
+            Cpu::Arm(_) => cortex_m::interrupted(self.board, &self.state),
+            Cpu::RiscV(_) => {
+                (self.is_at_trap_entry()).then(|| machine_mode::interrupted(&self.state))
+            }
+        }
+    }
+
+    /// Cortex-M only: whether the PC and LR are as a reset leaves them.
+    pub fn is_fresh_from_reset(&self) -> bool {
+        matches!(self.board.cpu, Cpu::Arm(_))
+            && self.state.get(Slot::LR) == u32::MAX
+            && self.pc() == cortex_m::reset_vectors(self.board, &self.state)[1] & !1
     }
 
     /// RV32 only: whether the PC is where the latest trap led.

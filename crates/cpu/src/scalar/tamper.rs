@@ -11,6 +11,7 @@ use crate::{
     code::{Block, ONE_INSTRUCTION},
     decode,
     ir::{Condition, Flag, Flow, Size, Slot},
+    outside::Changer,
     state::{State, Word},
     system::Core,
 };
@@ -167,7 +168,7 @@ impl Machine<'_> {
                 let new = corruption.apply(old << (8 * index)) >> (8 * index);
                 let new = Size::Byte.insert(self.state.word(word), address, new);
                 let (board, state) = (self.board, &mut self.state);
-                Core { board, state }.set_watched(word, new, None);
+                Core { board, state }.set_watched(word, new, Changer::Fault);
             }
         }
     }
@@ -285,6 +286,10 @@ impl State for Intercepted<'_, '_> {
         if let Some(watch) = &mut self.watch {
             watch(access);
         }
+    }
+
+    fn operands_are_read(&mut self) {
+        self.writes = u64::MAX;
     }
 
     fn loaded(&mut self, value: u32, size: Size, signed: bool) -> u32 {

@@ -8,9 +8,10 @@ use super::{
     fpu, set_xpsr, xpsr,
 };
 use crate::{
-    ArmCore, End, FaultKind, Unsupported,
+    ArmCore, Board, End, FaultKind, Unsupported,
     end::Abort,
     ir::{Bits, Location, Size, Slot},
+    state::State,
     system::Continues,
 };
 
@@ -45,6 +46,23 @@ fn frame_size(is_extended: bool) -> u32 {
 /// B3.1: the parts of the default memory map that are execute-never.
 pub(super) fn is_execute_never(address: u32) -> bool {
     matches!(address >> 29, 2 | 5..)
+}
+
+/// At a handler's first instruction, the PC in its frame and the stack pointer above that frame.
+pub(crate) fn interrupted(board: &Board, state: &impl State) -> Option<(u32, u32)> {
+    let read = |base: u32, offset| Some(state.word(board.map.mapped(base.wrapping_add(offset))?));
+    let (exception, exc_return) = (state.word(IPSR), state.get(Slot::LR));
+    if exception == 0 || read(state.word(VTOR), 4 * exception)? & !1 != state.get(Slot::PC) {
+        return None;
+    }
+    let frame = match exc_return.bit(2) {
+        true => state.word(OTHER_SP),
+        false => state.get(Slot::SP),
+    };
+    let (pc, status) = (read(frame, FRAME_SIZE - 8)?, read(frame, FRAME_SIZE - 4)?);
+    let size =
+        frame_size(exc_return & BASIC_FRAME == 0) + 4 * u32::from(status & XPSR_REALIGNED != 0);
+    Some((pc, frame.wrapping_add(size)))
 }
 
 /// Gives a failed access to a frame its own kind of fault.
@@ -155,6 +173,7 @@ impl CortexM<'_, '_> {
 
     /// Stacks the context and starts the handler of the most urgent pending exception.
     pub(super) fn enter_pending(&mut self) -> Continues {
+        self.core.state.operands_are_read();
         let exc_return = match (self.in_handler(), self.has(CONTROL, CONTROL_SPSEL)) {
             (true, _) => RETURN_TO_HANDLER,
             (false, false) => RETURN_TO_THREAD,

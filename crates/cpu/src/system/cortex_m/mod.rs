@@ -13,12 +13,13 @@ use std::ops::Range;
 
 use super::{Continues, Core, REGISTERS};
 use crate::{
-    ArmCore,
+    ArmCore, Board,
     board::MaskedWord,
     ir::{Location, Reference, Slot},
-    state::Word,
+    state::{State, Word},
 };
 
+pub(crate) use entry::interrupted;
 pub(crate) use mpu::is_protected;
 pub(crate) use special::{set_xpsr, xpsr};
 
@@ -134,8 +135,16 @@ pub(crate) enum ArmInstruction {
     },
 }
 
-pub(crate) fn is_active(state: &impl crate::state::State, exception: u32) -> bool {
+pub(crate) fn is_active(state: &impl State, exception: u32) -> bool {
     exception < 256 && state.word(ACTIVE.plus(exception / 32)) >> (exception % 32) & 1 != 0
+}
+
+/// The first stack pointer and PC.
+pub(crate) fn reset_vectors(board: &Board, state: &dyn State) -> [u32; 2] {
+    [0, 4].map(|offset| {
+        let word = board.map.mapped(board.reset.wrapping_add(offset));
+        word.map_or(0, |word| state.word(word))
+    })
 }
 
 pub(crate) struct CortexM<'a, 'b> {
@@ -168,10 +177,7 @@ impl<'a, 'b> CortexM<'a, 'b> {
     /// B1.5.5, on registers that are all zero.
     pub(super) fn reset(&mut self) {
         let table = self.core.board.reset;
-        let [sp, pc] = [0, 4].map(|offset| {
-            let word = self.core.board.map.mapped(table.wrapping_add(offset));
-            word.map_or(0, |word| self.get(word))
-        });
+        let [sp, pc] = reset_vectors(self.core.board, self.core.state);
         self.core.state.set(Slot::SP, sp & !3);
         self.core.state.set(Slot::LR, u32::MAX);
         self.core.state.set(Slot::Z, 1);
@@ -216,6 +222,7 @@ impl<'a, 'b> CortexM<'a, 'b> {
 
     fn select_process_stack(&mut self, process: bool) {
         if process != self.has(CONTROL, CONTROL_SPSEL) {
+            self.core.state.operands_are_read();
             let (current, other) = (self.core.state.get(Slot::SP), self.get(OTHER_SP));
             self.core.state.set(Slot::SP, other);
             self.set(OTHER_SP, current);

@@ -86,6 +86,11 @@ pub(crate) fn latest_handler(state: &impl State) -> Option<u32> {
     (cause != 0 || state.word(MEPC) != 0).then(|| handler(mtvec, cause))
 }
 
+/// The PC and the stack pointer at the latest trap, for as long as its handler has changed neither.
+pub(crate) fn interrupted(state: &impl State) -> (u32, u32) {
+    (state.word(MEPC), state.get(Slot::register(2)))
+}
+
 pub(crate) struct Hart<'a, 'b> {
     core: &'a mut Core<'b>,
     has: Extensions,
