@@ -113,7 +113,8 @@ fn a_command_gets_a_list_of_arguments_and_a_timeout() {
         .bench(RUN)
         .exits(1)
         .says("no answer within 3000 ms");
-    assert_eq!(rig.read("calls"), "off\non; 1\n");
+    // Restored twice, since a command that has timed out may still land.
+    assert_eq!(rig.read("calls"), "off\non; 1\non; 1\n");
 }
 
 #[test]
