@@ -56,6 +56,9 @@ fn a_passing_rerun_does_not_hide_a_failure() {
         assert!(page.contains(elf["sha256"].as_str().unwrap()));
     }
     assert!(page.contains("REQ-BAD") && page.contains("passed after failing"));
+    let (_, matrix) = page.split_once("id=\"requirements\"").unwrap();
+    let (matrix, _) = matrix.split_once("</section>").unwrap();
+    assert!(matrix.contains(&format!(">{}<", test["suite"].as_str().unwrap())));
 }
 
 #[test]

@@ -134,7 +134,10 @@ fn requirements(release: &Release) -> Markup {
                                     @if requirement.only_emulated { p.note { "only emulated" } }
                                 }
                             }
-                            td.test { a href=(format!("#test-{number}")) { (text(&test.name)) } }
+                            td.test {
+                                a href=(format!("#test-{number}")) { (text(&test.name)) }
+                                p.note { (text(&test.suite)) }
+                            }
                             @for run in &release.runs { (cell(test, run)) }
                         }
                     }
