@@ -1,8 +1,8 @@
 //! The study's builds, and how many faults are tried on each.
 //!
 //! A build's fewest faults are known once every lower order is exhausted and one run breaks it. One
-//! fault breaks all but the mended verifiers, so those get every pair, and then triples. At `-O0`
-//! the pairs of the long vectors alone would take several times as long as the rest of the study.
+//! fault breaks all but the mended verifiers, so those get every pair. At `-O0` the pairs of the
+//! long vectors alone number 3.7 billion.
 
 use std::path::Path;
 
@@ -32,9 +32,6 @@ const LONG_VECTORS: [&str; 2] = ["forged", "zero-tag"];
 const SHORT_VECTORS: [&str; 2] = ["rollback", "bad-magic"];
 
 pub const HIGHEST_ORDER: u32 = 3;
-/// The variant, level and CPU of the builds that get every triple on the short vectors. At `-O0`
-/// they would number up to a trillion for each vector.
-const ALL_TRIPLES: [[&str; 3]; 1] = [["mended", "O2", "cortex-m3"]];
 
 /// Every search of the study up to `most_faults`, from the `firmware/` below `folder`.
 pub fn load(folder: &Path, most_faults: u32) -> Result<(Vec<Label>, Vec<Plan>), LoadError> {
@@ -73,16 +70,18 @@ fn order(label: Label, vector: &str) -> u32 {
     }
 }
 
+/// On the short vectors. At `-O0` they would number up to a trillion for each build.
 fn gets_all_triples(label: Label) -> bool {
-    ALL_TRIPLES.contains(&[label.variant, label.level, label.cpu])
+    matches!(
+        (label.variant, label.level),
+        ("hardened" | "mended", "O2" | "Os")
+    )
 }
 
-/// For the other mended verifiers, a tick just past their last header check. The triples before it
-/// are enough to find one that breaks the build.
+/// For the mended verifiers at `-O0`, a tick just past their last header check. The triples before
+/// it are enough to find one that breaks the build.
 fn early_triples(label: Label) -> Option<u32> {
-    let is_mended = (label.target, label.variant) == (SECURE_BOOT, "mended");
-    let horizon = if label.level == "O0" { 500 } else { 300 };
-    (is_mended && !gets_all_triples(label)).then_some(horizon)
+    ((label.target, label.variant, label.level) == (SECURE_BOOT, "mended", "O0")).then_some(500)
 }
 
 /// A search of its own, since a horizon holds for every order. The valid image stays in it as the
@@ -132,8 +131,8 @@ mod tests {
                 assert_eq!(own.count(), 1, "{mended}");
             }
         }
-        for (builds, build) in iproduct!(&triples, ALL_TRIPLES) {
-            assert!(builds.contains(&format!("secure-boot-{}", build.join("-"))));
+        for (builds, variant, cpu) in iproduct!(&triples, ["hardened", "mended"], CPUS) {
+            assert!(builds.contains(&format!("secure-boot-{variant}-Os-{cpu}")));
         }
         assert!(searched(2, "rollback", 3).is_empty());
         assert!(searched(1, "forged", 2).is_empty());
