@@ -53,6 +53,7 @@ nodes:
 resources:
   command:
     kind: power_controller
+    description: text
     driver:
       { type: command, outlets: { main: 1 }, on_command: [text], off_command: [text], get_command: [text],
         on_values: [text], off_values: [text], timeout_ms: 1, on_settle_ms: 1, off_settle_ms: 1, initial_state: true }
