@@ -271,7 +271,7 @@ fn an_output_follows_its_set_clear_and_toggle_registers() {
         assert_eq!(late(&ran), late(&direct), "{keys}");
         let stop = "on = { write = 0x40000004, equals = 1 }\n[inputs]";
         let stopped = motor.run(&[("mask = 1", &named), ("[inputs]", stop)], "");
-        stopped.exits(3).says("stop `on`");
+        stopped.exits(3).says("ended at `on`");
     }
 }
 
