@@ -67,7 +67,7 @@ impl<'a> Rejoining<'a> {
         let left = self.ended.tick().saturating_sub(parent.tick());
         let until = parent.tick() + self.longest_fault + MOST_TICKS.min(left / TICKS_LEFT_PER_TICK);
         let mark = parent.mark();
-        let continues = parent.step().and_then(|()| parent.run_up_to(until));
+        let continues = parent.step().and_then(|()| parent.hurry_up_to(until));
         self.expected = continues.ok().map(|()| (mark, parent.changes_since(&mark)));
         parent.roll_back(&mark);
     }
@@ -81,7 +81,7 @@ impl<'a> Rejoining<'a> {
         let (pc, continues) = (parent.pc(), fault.model.apply(parent));
         let resumed_at = parent.tick();
         let rejoins = continues
-            .and_then(|()| parent.run_up_to(expected.tick()))
+            .and_then(|()| parent.hurry_up_to(expected.tick()))
             .is_ok()
             && self.future.is_shared(&parent.changes_since(mark), expected);
         parent.roll_back(mark);

@@ -41,6 +41,13 @@ impl Machine<'_> {
     /// Like [`Self::run_to`] but faster.
     #[inline]
     pub fn hurry_to(&mut self, tick: u32) -> Continues {
+        self.hurry_up_to(tick)?;
+        self.arrive()
+    }
+
+    /// Like [`Self::run_up_to`] but faster.
+    #[inline]
+    pub fn hurry_up_to(&mut self, tick: u32) -> Continues {
         // The last few ticks are not worth looking a block up for.
         while self.tick().saturating_add(4) < tick {
             if !self.run_block(tick.min(self.limit)) && self.tick() < tick {
@@ -48,7 +55,7 @@ impl Machine<'_> {
                 self.step()?;
             }
         }
-        self.run_to(tick)
+        self.run_up_to(tick)
     }
 
     /// `false` if the next instruction needs a step, or its block would go past tick `until`.

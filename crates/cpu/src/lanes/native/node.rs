@@ -23,8 +23,8 @@ pub(super) enum Node {
     Select(Value, Value, Value),
     /// AVX-512 only: each bit's carry in the sum of the first two, given the sum.
     Carries(Value, Value, Value),
-    /// The high halves of 64-bit values, from the first for even lanes and the second for odd ones.
-    HighHalves(Value, Value),
+    /// Halves of 64-bit values, from the first for even lanes and the second for odd ones.
+    Halves(Half, Value, Value),
     /// The function returns the lanes in which this is negative.
     Return(Value),
 }
@@ -54,6 +54,14 @@ pub(super) enum Pair {
     /// The 64-bit products of the even lanes.
     WideMul,
     WideMulUnsigned,
+    /// On each pair of lanes, as 64 bits.
+    WideAdd,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Half {
+    Low,
+    High,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +79,7 @@ impl Node {
     pub fn operands(self) -> impl Iterator<Item = Value> {
         let operands = match self {
             Self::Read(_) | Self::Constant(_) | Self::Load(_) | Self::Position(_) => [None; 3],
-            Self::Pair(_, a, b) | Self::Compare(_, a, b) | Self::HighHalves(a, b) => {
+            Self::Pair(_, a, b) | Self::Compare(_, a, b) | Self::Halves(_, a, b) => {
                 [Some(a), Some(b), None]
             }
             Self::Shift(_, a, _) | Self::Write(_, a) | Self::Store(_, a) | Self::Return(a) => {

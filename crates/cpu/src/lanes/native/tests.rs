@@ -3,7 +3,11 @@
 use fastrand::Rng;
 use fearless_simd::{Level, dispatch};
 
-use super::*;
+use super::{
+    graph::Graph,
+    node::{Node, Pair},
+    *,
+};
 use crate::{
     Access, Board, Harness, Region, Setup, SimdLevel,
     ir::{Alu, Compare, Condition, Flow, Jump, Op, Reference, Size, Sum, Target, Test},
@@ -75,6 +79,60 @@ fn arithmetic(random: &mut Rng) -> Op {
     }
 }
 
+/// Adds up three long products, in any of the orders in which compilers add halves and a carry.
+fn long_products(random: &mut Rng) -> Vec<Op> {
+    let mut free = Vec::from_iter((POINTERS.end..13).map(Slot::register));
+    random.shuffle(&mut free);
+    let [low, high, next_low, next_high, sum, carry] = std::array::from_fn(|it| free[it]);
+    let mut ops = Vec::new();
+    let mut emit = |f, d, [a, b]: [Slot; 2]| ops.push(Op::Binary { f, d, a, b });
+    for halves in [[low, high], [next_low, next_high], [next_low, next_high]] {
+        let factors = [(); 2].map(|()| pick(random, &free[6..]));
+        let upper = pick(random, &[Alu::MulHigh, Alu::MulHighUnsigned]);
+        emit(Alu::Mul, halves[0], factors);
+        emit(upper, halves[1], factors);
+        if halves[0] == low {
+            continue;
+        }
+        let (mut lows, mut highs) = ([low, next_low], [high, next_high, carry]);
+        random.shuffle(&mut lows);
+        random.shuffle(&mut highs);
+        emit(Alu::Add, sum, lows);
+        emit(Alu::LessUnsigned, carry, [sum, pick(random, &lows)]);
+        emit(Alu::Add, highs[0], [highs[0], highs[1]]);
+        emit(Alu::Add, high, [highs[0], highs[2]]);
+        emit(Alu::Move, low, [sum, sum]);
+    }
+    ops
+}
+
+/// What only looks like [`long_products`] must not be taken for them.
+fn nearly_long_products(random: &mut Rng) -> Vec<Op> {
+    let mut ops = long_products(random);
+    let (index, other) = (random.usize(..ops.len()), random.usize(..ops.len()));
+    let (Op::Binary { a: another, .. }, Op::Binary { f, a, b, .. }) = (ops[other], &mut ops[index])
+    else {
+        unreachable!("they are all of this kind");
+    };
+    match random.u8(..6) {
+        0 => *a = another,
+        1 => *b = another,
+        2 => std::mem::swap(a, b),
+        3 => *f = pick(random, &[Alu::Sub, Alu::Less, Alu::MulHigh]),
+        4 => {
+            let (condition, test) = condition(random);
+            let guard = Op::Guard {
+                condition,
+                test,
+                length: random.usize(1..=ops.len() - index) as u8,
+            };
+            ops.insert(index, guard);
+        }
+        _ => ops.insert(index, access(random)),
+    }
+    ops
+}
+
 fn access(random: &mut Rng) -> Op {
     let (size, base) = (
         pick(random, &[Size::Byte, Size::Half, Size::Word]),
@@ -122,6 +180,11 @@ fn condition(random: &mut Rng) -> (Condition, Option<Test>) {
 fn block(random: &mut Rng) -> (Block, Jump) {
     let mut ops = Vec::new();
     for _ in 0..random.usize(1..60) {
+        match random.u8(..40) {
+            0 => ops.extend(long_products(random)),
+            1 | 2 => ops.extend(nearly_long_products(random)),
+            _ => {}
+        }
         let length = if random.u8(..8) == 0 {
             random.u8(1..4)
         } else {
@@ -252,5 +315,23 @@ fn compiled_blocks_equal_the_scalar_engines() {
                 block.ops
             );
         }
+    }
+}
+
+#[test]
+fn sums_of_long_products_need_no_comparison() {
+    let mut random = Rng::with_seed(1);
+    for width in [Width::Avx2, Width::Avx512].repeat(50) {
+        let ops = long_products(&mut random);
+        let [.., Op::Binary { d: high, .. }, Op::Binary { d: low, .. }] = ops[..] else {
+            unreachable!("they end with the two halves");
+        };
+        let graph = Graph::new(&ops, &[], None, low.bit() | high.bit(), width);
+        let mut nodes = graph.nodes.iter().zip(&graph.last_uses);
+        let is_narrow = |node| matches!(node, Node::Compare(..) | Node::Pair(Pair::Mul, ..));
+        assert!(
+            nodes.all(|(&node, last_use)| last_use.is_none() || !is_narrow(node)),
+            "{width:?}: {ops:?}"
+        );
     }
 }

@@ -7,7 +7,7 @@ use std::mem::offset_of;
 
 use super::{
     graph::Graph,
-    node::{Comparison, Node, Pair, Shift},
+    node::{Comparison, Half, Node, Pair, Shift},
 };
 use crate::{LANES, ir::Slot};
 
@@ -92,6 +92,7 @@ impl Pair {
             Self::Sar => Opcode(2, 0x46, Form::Narrow),
             Self::WideMul => Opcode(2, 0x28, Form::Wide),
             Self::WideMulUnsigned => Opcode(1, 0xf4, Form::Wide),
+            Self::WideAdd => Opcode(1, 0xd4, Form::Wide),
         }
     }
 }
@@ -261,7 +262,7 @@ impl Assembler<'_> {
                     self.code.push(0b1101_0100);
                     self.vector(LOAD, d, 0, Place::Register(SCRATCH), 0);
                 }
-                Node::HighHalves(even, odd) => {
+                Node::Halves(half, even, odd) => {
                     self.vector(
                         SHUFFLE_TWO,
                         d,
@@ -269,7 +270,10 @@ impl Assembler<'_> {
                         Place::Register(registers[odd]),
                         0,
                     );
-                    self.code.push(0b11_01_11_01);
+                    self.code.push(match half {
+                        Half::Low => 0b10_00_10_00,
+                        Half::High => 0b11_01_11_01,
+                    });
                     self.vector(SHUFFLE, d, 0, Place::Register(d), 0);
                     self.code.push(0b11_01_10_00);
                 }

@@ -1,5 +1,7 @@
 //! A stretch of operations as values that each take a vector instruction or two.
 
+mod long;
+
 use super::{
     Width,
     condition::Formula,
@@ -25,6 +27,8 @@ pub(super) struct Graph {
     places: Vec<u8>,
     /// The guard of the operations that are being added.
     guard: Option<Truth>,
+    /// Each result of [`Alu::LessUnsigned`], and its operands.
+    below: Vec<[Value; 3]>,
 }
 
 impl Graph {
@@ -54,6 +58,7 @@ impl Graph {
             slots: [None; Slot::COUNT],
             places: accesses.iter().rev().map(|access| access.index).collect(),
             guard: None,
+            below: Vec::new(),
         };
         let mut guard_end = 0;
         for (index, &op) in ops.iter().enumerate() {
@@ -372,7 +377,9 @@ impl Graph {
         match f {
             Alu::Move => b,
             Alu::Add if self.nodes[b] == Node::Constant(0) => a,
-            Alu::Add => self.pair(Pair::Add, a, b),
+            Alu::Add => self
+                .finish_long_sum(a, b)
+                .unwrap_or_else(|| self.pair(Pair::Add, a, b)),
             Alu::Sub => self.pair(Pair::Sub, a, b),
             Alu::ReverseSub => self.pair(Pair::Sub, b, a),
             Alu::And => self.pair(Pair::And, a, b),
@@ -383,14 +390,15 @@ impl Graph {
                 self.pair(Pair::Or, a, inverted)
             }
             Alu::Xor => self.pair(Pair::Xor, a, b),
-            Alu::Less | Alu::LessUnsigned => {
-                let compare = if f == Alu::Less {
-                    Compare::Less
-                } else {
-                    Compare::LessUnsigned
-                };
-                let holds = self.compare(compare, a, b);
+            Alu::Less => {
+                let holds = self.compare(Compare::Less, a, b);
                 self.shift(Shift::Shr, holds, 31)
+            }
+            Alu::LessUnsigned => {
+                let holds = self.compare(Compare::LessUnsigned, a, b);
+                let bit = self.shift(Shift::Shr, holds, 31);
+                self.below.push([bit, a, b]);
+                bit
             }
             Alu::Shl => self.shift_by(Shift::Shl, Pair::Shl, a, b, 31),
             Alu::Shr => self.shift_by(Shift::Shr, Pair::Shr, a, b, 31),
@@ -434,12 +442,5 @@ impl Graph {
         }
         let by = self.with_constant(Pair::And, amount, mask);
         self.pair(variable, a, by)
-    }
-
-    fn high_product(&mut self, multiply: Pair, a: Value, b: Value) -> Value {
-        let even = self.pair(multiply, a, b);
-        let [a, b] = [a, b].map(|value| self.shift(Shift::WideShr, value, 32));
-        let odd = self.pair(multiply, a, b);
-        self.node(Node::HighHalves(even, odd))
     }
 }
