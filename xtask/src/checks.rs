@@ -12,13 +12,11 @@ use crate::{
 pub const TEST: &[Stage] = &[
     stage("tools", install_tools),
     FORMAT,
-    CLIPPY,
     LEFTOVERS,
     stage("licences", licences::check),
     stage("lint-c", lint_c),
     stage("lint-shell", lint_shell),
     stage("lint-workflows", workflows::lint),
-    stage("other-systems", platforms::type_check::check),
     FIRMWARE,
     stage("third-party", third_party::build),
     stage("unicorn-runner", unicorn_runner::check),
@@ -28,6 +26,11 @@ pub const TEST: &[Stage] = &[
     stage("python", python::check),
     stage("dist", |sh| dist::make(sh, "dev")),
 ];
+
+/// These run beside [`TEST`], whose tests often wait. They build in [`LINT_FOLDER`].
+pub const LINTS: &[Stage] = &[CLIPPY, stage("other-systems", lint_other_systems)];
+/// Cargo lets only one command at a time build in a folder.
+const LINT_FOLDER: &str = "target/lint";
 
 /// These need nothing but Rust.
 pub const QUICK: &[Stage] = &[
@@ -49,10 +52,9 @@ const BUILD: Stage = stage("build", cargo_test::build);
 const FROZEN_C: [&str; 2] = ["tools/unicorn-ladder", "tests/cases"];
 
 pub fn named(name: &str) -> Result<Stage> {
-    let own = QUICK
-        .iter()
-        .filter(|it| TEST.iter().all(|other| other.name != it.name));
-    let all: Vec<_> = TEST.iter().chain(own).collect();
+    let test = || TEST.iter().chain(LINTS);
+    let own = (QUICK.iter()).filter(|it| test().all(|other| other.name != it.name));
+    let all: Vec<_> = test().chain(own).collect();
     let found = all.iter().find(|stage| stage.name == name);
     found.map(|&&stage| stage).with_context(|| {
         let names: Vec<_> = all.iter().map(|stage| stage.name).collect();
@@ -72,7 +74,14 @@ fn check_format(sh: &Shell) -> Result<()> {
 }
 
 fn clippy(sh: &Shell) -> Result<()> {
+    sh.set_var("CARGO_TARGET_DIR", LINT_FOLDER);
     Ok(cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run()?)
+}
+
+fn lint_other_systems(sh: &Shell) -> Result<()> {
+    sh.set_var("CARGO_TARGET_DIR", LINT_FOLDER);
+    sh.set_var("CARGO_INCREMENTAL", "0");
+    platforms::type_check::check(sh)
 }
 
 fn lint_shell(sh: &Shell) -> Result<()> {

@@ -106,10 +106,10 @@ fn main() -> ExitCode {
 fn run(task: Task) -> Result<()> {
     let sh = shell_at_root()?;
     match task {
-        Task::Test => stages::run(&sh, checks::TEST, &[]),
+        Task::Test => stages::run(&sh, checks::TEST, checks::LINTS, &[]),
         Task::Quick { filter } => {
             let filter = (quick::FILTER, filter.as_deref().unwrap_or_default());
-            stages::run(&sh, checks::QUICK, &[filter])
+            stages::run(&sh, checks::QUICK, &[], &[filter])
         }
         Task::Stage { name: stage } => (stage.run)(&sh),
         Task::Deny => licences::check(&sh),

@@ -8,8 +8,9 @@ use std::{
     env,
     fmt::{self, Display},
     io::{self, BufRead, BufReader, IsTerminal, Write},
+    path::Path,
     process::Command,
-    sync::mpsc,
+    sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::{Duration, Instant},
 };
@@ -33,23 +34,90 @@ pub const fn stage(name: &'static str, run: fn(&Shell) -> Result<()>) -> Stage {
 }
 
 /// Goes on after a failure, so that one run shows them all.
-pub fn run(sh: &Shell, stages: &[Stage], variables: &[(&str, &str)]) -> Result<()> {
-    let xtask = env::current_exe()?;
-    let mut summary = Summary::default();
-    for stage in stages {
-        println!("\n==> {}", stage.name);
-        let mut command = Command::new(&xtask);
-        command
-            .args(["stage", stage.name])
-            .current_dir(sh.current_dir());
-        command.envs(variables.iter().copied());
-        if io::stdout().is_terminal() && env::var_os("NO_COLOR").is_none() {
-            command.env("CARGO_TERM_COLOR", "always");
-        }
-        println!("<== {}", summary.run(stage.name, command, io::stdout())?);
-    }
+///
+/// The stages `beside` run meanwhile, on the cores that `stages` leave idle. Their output comes last.
+pub fn run(
+    sh: &Shell,
+    stages: &[Stage],
+    beside: &[Stage],
+    variables: &[(&str, &str)],
+) -> Result<()> {
+    let (xtask, root) = (env::current_exe()?, sh.current_dir());
+    let run_all = |stages: &[Stage], start: &dyn Fn() -> Command, echo: &mut dyn Write| {
+        let finished = stages.iter().map(|stage| {
+            let mut command = start();
+            command.args(["stage", stage.name]).current_dir(&root);
+            command.envs(variables.iter().copied());
+            if io::stdout().is_terminal() && env::var_os("NO_COLOR").is_none() {
+                command.env("CARGO_TERM_COLOR", "always");
+            }
+            run_one(stage.name, command, echo)
+        });
+        finished.collect::<Result<Vec<_>>>()
+    };
+
+    let (started, mut held_back) = (Instant::now(), Vec::new());
+    let (first, second) = thread::scope(|scope| {
+        let second = scope.spawn(|| run_all(beside, &|| at_low_priority(&xtask), &mut held_back));
+        let first = run_all(stages, &|| Command::new(&xtask), &mut io::stdout());
+        (first, second.join().expect("it only runs commands"))
+    });
+    io::stdout().write_all(&held_back)?;
+    let summary = Summary {
+        stages: first?.into_iter().chain(second?).collect(),
+        elapsed: started.elapsed(),
+    };
     print!("\n{summary}");
     summary.result()
+}
+
+fn at_low_priority(program: &Path) -> Command {
+    if !cfg!(unix) {
+        return Command::new(program);
+    }
+    let mut nice = Command::new("nice");
+    nice.args(["-n", "19"]).arg(program);
+    nice
+}
+
+fn run_one(name: &'static str, mut command: Command, echo: &mut dyn Write) -> Result<Finished> {
+    writeln!(echo, "\n==> {name}")?;
+    let started = Instant::now();
+    let (output, input) = io::pipe()?;
+    let child = command.stdout(input.try_clone()?).stderr(input).spawn();
+    let child = child.with_context(|| format!("cannot start the stage `{name}`"))?;
+    // It holds the pipe open.
+    drop(command);
+
+    let (lines, heard) = mpsc::channel();
+    thread::spawn(move || {
+        let mut output = BufReader::new(output).split(b'\n').map_while(Result::ok);
+        output.try_for_each(|line| lines.send(line))
+    });
+    let end = thread::spawn(move || child.wait4().map(|ended| (ended, started.elapsed())));
+    let mut not_checked = Vec::new();
+    loop {
+        let had_ended = end.is_finished();
+        match heard.recv_timeout(LAST_WORDS) {
+            Ok(line) => {
+                let line = String::from_utf8_lossy(&line);
+                not_checked.extend(not_checked_in(&line).map(str::to_owned));
+                writeln!(echo, "{line}")?;
+            }
+            Err(RecvTimeoutError::Timeout) if !had_ended => {}
+            Err(_) => break,
+        }
+    }
+    let (ended, elapsed) = end.join().expect("it only waits")?;
+    let finished = Finished {
+        name,
+        passed: ended.status.success(),
+        elapsed,
+        cpu: ended.rusage.utime + ended.rusage.stime,
+        not_checked,
+    };
+    writeln!(echo, "<== {finished}")?;
+    Ok(finished)
 }
 
 /// The line's words from `NOT CHECKED:` on.
@@ -57,10 +125,9 @@ pub fn not_checked_in(line: &str) -> Option<&str> {
     Some(line[line.find(NOT_CHECKED)?..].trim_end())
 }
 
-#[derive(Default)]
 struct Summary {
     stages: Vec<Finished>,
-    not_checked: BTreeSet<String>,
+    elapsed: Duration,
 }
 
 struct Finished {
@@ -68,45 +135,10 @@ struct Finished {
     passed: bool,
     elapsed: Duration,
     cpu: Duration,
+    not_checked: Vec<String>,
 }
 
 impl Summary {
-    fn run(
-        &mut self,
-        name: &'static str,
-        mut command: Command,
-        mut echo: impl Write + Send + 'static,
-    ) -> Result<&Finished> {
-        let started = Instant::now();
-        let (output, input) = io::pipe()?;
-        let child = command.stdout(input.try_clone()?).stderr(input).spawn();
-        let child = child.with_context(|| format!("cannot start the stage `{name}`"))?;
-        // It holds the pipe open.
-        drop(command);
-
-        let (notes, noted) = mpsc::channel();
-        thread::spawn(move || {
-            for line in BufReader::new(output).split(b'\n').map_while(Result::ok) {
-                let line = String::from_utf8_lossy(&line);
-                if let Some(note) = not_checked_in(&line) {
-                    let _ = notes.send(note.to_owned());
-                }
-                let _ = writeln!(echo, "{line}");
-            }
-        });
-        let ended = child.wait4()?;
-        self.stages.push(Finished {
-            name,
-            passed: ended.status.success(),
-            elapsed: started.elapsed(),
-            cpu: ended.rusage.utime + ended.rusage.stime,
-        });
-        while let Ok(note) = noted.recv_timeout(LAST_WORDS) {
-            self.not_checked.insert(note);
-        }
-        Ok(&self.stages[self.stages.len() - 1])
-    }
-
     fn result(&self) -> Result<()> {
         let failed = self.stages.iter().filter(|stage| !stage.passed);
         let failed: Vec<_> = failed.map(|stage| stage.name).collect();
@@ -136,14 +168,16 @@ impl Display for Summary {
         let all = Finished {
             name: "all",
             passed: self.stages.iter().all(|stage| stage.passed),
-            elapsed: self.stages.iter().map(|stage| stage.elapsed).sum(),
+            elapsed: self.elapsed,
             cpu: self.stages.iter().map(|stage| stage.cpu).sum(),
+            not_checked: Vec::new(),
         };
         writeln!(f, "Summary")?;
         for stage in self.stages.iter().chain([&all]) {
             writeln!(f, "  {stage}")?;
         }
-        (self.not_checked.iter()).try_for_each(|note| writeln!(f, "{note}"))
+        let notes = BTreeSet::from_iter(self.stages.iter().flat_map(|stage| &stage.not_checked));
+        notes.iter().try_for_each(|note| writeln!(f, "{note}"))
     }
 }
 
@@ -166,12 +200,16 @@ mod tests {
 
     #[test]
     fn the_summary_has_every_stage_and_each_note_once() -> Result<()> {
-        let mut summary = Summary::default();
         let twice = script("echo 'NOT CHECKED: b'; printf '\\377 NOT CHECKED: b' >&2");
-        summary.run("first", twice, io::sink())?;
+        let mut summary = Summary {
+            stages: vec![run_one("first", twice, &mut io::sink())?],
+            elapsed: Duration::ZERO,
+        };
         summary.result()?;
         let failing = script("echo 'NOT CHECKED: a' >&2; exit 1");
-        summary.run("second", failing, io::sink())?;
+        let mut echo = Vec::new();
+        summary.stages.push(run_one("second", failing, &mut echo)?);
+        assert!(echo.starts_with(b"\n==> second\nNOT CHECKED: a\n<== second "));
 
         let text = summary.to_string();
         let starts = (text.lines()).map(|line| line.split_whitespace().take(2).collect::<String>());

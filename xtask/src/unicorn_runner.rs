@@ -24,6 +24,7 @@ pub fn differential(sh: &Shell, seed: u64) -> Result<()> {
         sh,
         &[
             "run",
+            "--config=profile.dev.package.glitchwright-cpu.opt-level=2",
             "--",
             "differential",
             "--encodings=8192",
