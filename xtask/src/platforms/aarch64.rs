@@ -10,8 +10,16 @@ const TARGET: Target = Target {
     tuple: "aarch64-unknown-linux-gnu",
     linker: Some(prerequisites::AARCH64[0].program()),
 };
-/// With the place of Debian's C library for the target.
-const EMULATOR: &str = "qemu-aarch64 -L /usr/aarch64-linux-gnu";
+/// Debian's, with its C library for the target. Some tests empty the `PATH`.
+const EMULATOR: &str = "/usr/bin/qemu-aarch64 -L /usr/aarch64-linux-gnu";
+const NO_BENCH: &str = "the emulator cannot set up a terminal or start the guardian";
+/// Parts of tests' names, each with its reason.
+const LEFT_OUT: [(&str, &str); 4] = [
+    ("memory::", "the emulator itself exceeds the cap on memory"),
+    ("manual::the_bench_and_a_release", NO_BENCH),
+    ("manual::the_tutorial_on_the_bench", NO_BENCH),
+    ("plans::the_step_for_the_bench_bricks", NO_BENCH),
+];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Part {
@@ -31,7 +39,7 @@ pub fn check(sh: &Shell, part: Part, options: &[String]) -> Result<()> {
 
     // The tests start this in place of the command, so the kernel need not know of the emulator.
     let script = workplace(sh, "aarch64/glitchwright");
-    let built = format!("${{0%/*}}/../../{}/debug/glitchwright", TARGET.tuple);
+    let built = format!("${{0%/*}}/../../{}/release/glitchwright", TARGET.tuple);
     let text = format!("#!/bin/sh\nexec {EMULATOR} -0 \"$0\" \"{built}\" \"$@\"\n");
     sh.write_file(&script, text)?;
     cmd!(sh, "chmod +x {script}").run()?;
@@ -42,9 +50,11 @@ pub fn check(sh: &Shell, part: Part, options: &[String]) -> Result<()> {
     // Both packages each time, so that their dependencies have the same features.
     let packages = ["--package=glitchwright", "--package=glitchwright-cpu"];
     let test = || cross.cargo("test").args(packages).arg("--no-fail-fast");
+    // Emulating unoptimised code takes hours. The engine is optimised in any case.
+    let campaigns = || test().args(["--release", "--test=campaigns"]);
     match part {
         Part::Results => {
-            test().args(["--test=campaigns", "--no-run"]).run()?;
+            campaigns().arg("--no-run").run()?;
             same_results::check(sh, TARGET, || cmd!(sh, "{script}"))
         }
         Part::Engine => {
@@ -59,10 +69,11 @@ pub fn check(sh: &Shell, part: Part, options: &[String]) -> Result<()> {
         Part::Campaigns => {
             unicorn_runner::build(sh)?;
             let runner = (sh.current_dir()).join("target/unicorn-runner/debug/unicorn-runner");
-            println!("NOT CHECKED: `memory::`, whose cap on memory the emulator itself exceeds");
-            let tests = test()
-                .args(["--test=campaigns", "--", "--skip=memory::"])
-                .args(options);
+            let mut tests = campaigns().arg("--").args(options);
+            for (name, reason) in LEFT_OUT {
+                println!("NOT CHECKED: `{name}`, as {reason}");
+                tests = tests.args(["--skip", name]);
+            }
             Ok(tests.env("GLITCHWRIGHT_UNICORN_RUNNER", runner).run()?)
         }
     }
