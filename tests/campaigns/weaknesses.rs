@@ -21,6 +21,10 @@ fn why(campaign: &str, vector: &str, faults: &str) -> Ran {
     ])
 }
 
+fn trace(campaign: &str, options: &[&str]) -> String {
+    glitchwright(&[&["trace", campaign, "--by", "instruction"], options].concat()).text()
+}
+
 /// The only finding that strikes an instruction with this text, on a line of `main.c` with this text.
 fn finding_at(firmware: &Firmware, ran: &Ran, instruction: &str, line: &str) -> Value {
     let source = fs::read_to_string(firmware.folder.path().join("main.c")).unwrap();
@@ -488,15 +492,7 @@ fn a_loop_is_left_early_wherever_the_input_is_wrong() {
     let firmware = Firmware::build("cortex-m3", PIN_LOOP);
     let vectors = pin_vector("first", "09090909") + &pin_vector("third", "01020909");
     let campaign = firmware.campaign(&format!("{vectors}[faults]\nbranch = ['invert']\n"));
-    let trace = glitchwright(&[
-        "trace",
-        &campaign,
-        "--vector",
-        "third",
-        "--by",
-        "instruction",
-    ])
-    .text();
+    let trace = trace(&campaign, &["--vector", "third"]);
     let branches = trace
         .lines()
         .filter(|it| it.contains(" check+") && it.contains("<check+"));
@@ -545,15 +541,7 @@ fn compare_closes_nothing_by_a_new_name_and_tells_of_a_new_input() {
 #[test]
 fn a_changed_instruction_is_shown_as_it_was_and_as_it_runs() {
     let campaign = case("pin-m0-Os");
-    let trace = glitchwright(&[
-        "trace",
-        &campaign,
-        "--vector",
-        "forged",
-        "--by",
-        "instruction",
-    ])
-    .text();
+    let trace = trace(&campaign, &["--vector", "forged"]);
     let line = trace
         .lines()
         .find(|it| it.contains("movs r2, #0xa5"))
@@ -572,14 +560,14 @@ fn an_exception_before_the_last_fault_is_not_blamed_on_it() {
         int main(void) { leave(); reject(); }"#;
     let firmware = Firmware::build("cortex-m3", source);
     let campaign = firmware.campaign("[[vector]]\nname = 'v'\nexpect = 'reject'\n");
-    let trace = |faults: &[&str]| {
-        glitchwright(&[&["trace", &campaign, "--by", "instruction"], faults].concat()).text()
-    };
-    let golden = trace(&[]);
+    let golden = trace(&campaign, &[]);
     let line = golden.lines().find(|it| it.contains("mov r0, r1")).unwrap();
     let tick: u32 = line.split_whitespace().next().unwrap().parse().unwrap();
     let first = format!("skip:1@{tick}");
-    assert!(trace(&["--faults", &first]).contains("cannot fetch an instruction from 0x30000000"));
+    assert!(
+        trace(&campaign, &["--faults", &first])
+            .contains("cannot fetch an instruction from 0x30000000")
+    );
     let told = why(&campaign, "v", &format!("{first}+skip:1@{}", tick + 3));
     assert!(
         told.stdout.contains("Why") && !told.stdout.contains("Its handler is"),

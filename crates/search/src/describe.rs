@@ -4,6 +4,11 @@ use glitchwright_cpu::{Cpu, Machine, Register};
 use glitchwright_firmware::Inspector;
 use glitchwright_results::{Address, Instruction};
 
+/// Up to four bytes of memory, which is little-endian.
+pub(crate) fn word(bytes: &[u8]) -> u32 {
+    (bytes.iter()).rfold(0, |word, &byte| word << 8 | u32::from(byte))
+}
+
 /// All but the PC, by name.
 pub(crate) fn registers(machine: &Machine<'_>, cpu: Cpu) -> Vec<(&'static str, u32)> {
     let registers = Register::all(cpu).filter(|&register| register != Register::Pc);

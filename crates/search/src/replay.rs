@@ -296,12 +296,7 @@ impl Narrator<'_> {
 /// A byte, halfword or word as a number, and anything else as its bytes.
 fn value(bytes: &[u8]) -> String {
     match bytes.len() {
-        1 | 2 | 4 => format!(
-            "{:#x}",
-            bytes
-                .iter()
-                .rfold(0, |value, &byte| value << 8 | u32::from(byte))
-        ),
+        1 | 2 | 4 => format!("{:#x}", describe::word(bytes)),
         _ => hex::encode(bytes),
     }
 }

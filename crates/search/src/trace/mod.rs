@@ -210,9 +210,7 @@ impl<'a, 'v> Tracer<'a, 'v> {
     /// Whether the instruction at `pc` writes the link register as it jumps.
     fn is_call(&self, pc: u32) -> bool {
         let bytes = self.machine.instruction_at(pc).unwrap_or_default();
-        let word = bytes
-            .iter()
-            .rfold(0, |word, &byte| word << 8 | u32::from(byte));
+        let word = describe::word(&bytes);
         match (self.plan.setup.cpu, bytes.len()) {
             // BLX; BL
             (Cpu::Arm(_), 2) => word & 0xff87 == 0x4780,

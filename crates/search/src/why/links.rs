@@ -169,17 +169,16 @@ impl Links {
             let wrong = each_lane(mask.into()).filter_map(|it| self.registers[it]);
             wrong.min_by_key(|&it| (self.all[it].partings, Reverse(it)))
         };
+        let address = among(sources.address);
         // That only the other run has written a place says nothing of a load that strays there.
         let is_stray = |&id: &usize| {
             matches!(&self.all[id].event, Event::Value(it) if it.origin == Origin::Missed)
-                && among(sources.address).is_some()
+                && address.is_some()
         };
-        (sources
-            .loaded
-            .and_then(|it| self.at(it))
-            .filter(|it| !is_stray(it)))
-        .or_else(|| among(sources.registers))
-        .or_else(|| among(sources.address))
+        let loaded = sources.loaded.and_then(|it| self.at(it));
+        (loaded.filter(|it| !is_stray(it)))
+            .or_else(|| among(sources.registers))
+            .or(address)
     }
 
     fn parent_of(&self, transfer: &Transfer, otherwise: usize) -> usize {

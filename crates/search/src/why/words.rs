@@ -75,9 +75,7 @@ impl Teller<'_> {
             ),
             Model::Instruction(change) | Model::Code(change) => {
                 let own = self.unstruck.instruction_at(pc).unwrap_or_default();
-                let word = own
-                    .iter()
-                    .rfold(0, |word, &byte| word << 8 | u32::from(byte));
+                let word = describe::word(&own);
                 let changed = change
                     .corruption(own.len() as u32)
                     .apply(word)
